@@ -193,9 +193,9 @@ class World:
         task = self.connections.task(found, self.logger)
         return replace(task, now=now) if now else task
 
-    def extract(self, until, table="items", *, since=None, full=False, **options):
-        request = Request(at(until), None if since is None else at(since), full)
-        return extract(self.task(table), request, **options)
+    def extract(self, until, table="items", *, since=None, allow_drop=False, **options):
+        request = Request(at(until), None if since is None else at(since), **options)
+        return extract(self.task(table), request, allow_drop=allow_drop)
 
     def sync(self, until, table="items", **options):
         return publish(self.task(table), self.extract(until, table, **options))

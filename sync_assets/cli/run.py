@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Print each window and query, and write nothing.")
 @click.option("--extract-only", is_flag=True, help="Land on S3, and leave publishing to a later run.")
 @ALLOW_DROP
+@click.option("--accept-move", is_flag=True, help="Confirm that the source or the target has moved.")
 def run(
     select: tuple[str, ...],
     until: datetime | None,
@@ -38,15 +39,23 @@ def run(
     dry_run: bool,
     extract_only: bool,
     allow_drop: bool,
+    accept_move: bool,
 ) -> None:
     """Bring tables up to date in a Dagster run. SELECT is `source` or `source.table`; none means all."""
     config = load_config()
     tables = config.select(select)
     config.require_variables(tables)
     if dry_run:
-        succeeded = _dry_run(config, tables, until, full)
+        succeeded = _dry_run(config, tables, until, full, accept_move)
     else:
-        succeeded = sync(tables, until, full=full, allow_drop=allow_drop, extract_only=extract_only)
+        succeeded = sync(
+            tables,
+            until,
+            full=full,
+            allow_drop=allow_drop,
+            accept_move=accept_move,
+            extract_only=extract_only,
+        )
     if not succeeded:
         sys.exit(1)
 
@@ -57,6 +66,7 @@ def sync(
     *,
     full: bool = False,
     allow_drop: bool = False,
+    accept_move: bool = False,
     quiet: bool = False,
     extract_only: bool = False,
 ) -> bool:
@@ -65,12 +75,16 @@ def sync(
 
     sources = [list(group) for _, group in groupby(tables, lambda table: table.source_name)]
     partitions = [_partition(group[0], until) for group in sources]
-    options = {"allow_drop": allow_drop, **({"bulk_mode": "full"} if full else {})}
+    options = {
+        "allow_drop": allow_drop,
+        "accept_move": accept_move,
+        **({"bulk_mode": "full"} if full else {}),
+    }
     with _instance() as instance:
         outcomes = [
             o
             for group, at in zip(sources, partitions, strict=True)
-            for o in launch(instance, group, at, options, quiet, extract_only)
+            for o in launch(instance, group, at, options, quiet, extract_only, _is_current(until))
         ]
     print_table(
         ("table", "read", "rows", "inserted", "updated", "in target", "complete until"),
@@ -87,6 +101,10 @@ def sync(
     for failure in dict.fromkeys(o.failure for o in outcomes if o.failure):
         click.echo(f"error: {failure}", err=True)
     return not any(o.failure for o in outcomes)
+
+
+def _is_current(until: datetime | None) -> bool:
+    return until is None or until >= datetime.now(UTC)
 
 
 def _partition(table: TableConfig, until: datetime | None) -> datetime:
@@ -122,7 +140,9 @@ def _instance() -> Iterator["dg.DagsterInstance"]:
         yield temporary
 
 
-def _dry_run(config: Config, tables: Sequence[TableConfig], until: datetime | None, full: bool) -> bool:
+def _dry_run(
+    config: Config, tables: Sequence[TableConfig], until: datetime | None, full: bool, accept_move: bool
+) -> bool:
     from sync_assets.defs.resources import Connections
     from sync_assets.sync.extract import plan
     from sync_assets.sync.readers import Request
@@ -130,7 +150,12 @@ def _dry_run(config: Config, tables: Sequence[TableConfig], until: datetime | No
     succeeded = True
     with Connections(config) as connections:
         for table in tables:
-            request = Request(_partition(table, until) + table.source.every, full=full)
+            request = Request(
+                _partition(table, until) + table.source.every,
+                full=full,
+                current=_is_current(until),
+                accept_move=accept_move,
+            )
             try:
                 extraction = plan(connections.task(table, progress_logger()), request)
             except SyncError as error:

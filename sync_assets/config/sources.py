@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import InitErrorDetails
 
 from sync_assets.config.endpoint import DeclarationError, resolve
-from sync_assets.config.fields import Cadence, Duration, Instant, PlainName, Section, Zone
+from sync_assets.config.fields import Cadence, Duration, Instant, Names, PlainName, Section, Zone
 from sync_assets.config.tables import Hold, OneRosterTable, SqlTable
 from sync_assets.config.template import Template
 
@@ -55,6 +55,8 @@ class SqlSourceConfig(Source):
     connect_timeout: Duration = timedelta(seconds=30)
     query_timeout: Duration = timedelta(hours=1)
     """How long the server may stay silent. It does not bound a read that keeps delivering rows."""
+    exclude: Names = ()
+    """Left out of every table that has them, whatever the table says."""
     tables: dict[str, SqlTable] = {}
 
 

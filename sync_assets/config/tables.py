@@ -66,6 +66,8 @@ class SqlTable(Table):
     exclude: Names = ()
     where: str | None = None
     overlap: Duration | None = None
+    allow_row_security: bool = False
+    allow_masking: bool = False
     slices: Annotated[int | tuple[str, ...], BeforeValidator(_slices)] = 1
 
     @model_validator(mode="after")

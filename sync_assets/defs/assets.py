@@ -12,13 +12,14 @@ from sync_assets.defs import checks, comparisons, metadata
 from sync_assets.defs.failures import reported
 from sync_assets.defs.io_manager import Watermark
 from sync_assets.defs.naming import CONNECTIONS, LANDING, RESUME_TAG, redshift_key, s3_key
-from sync_assets.defs.partitions import span_of
+from sync_assets.defs.partitions import is_current, span_of
 from sync_assets.errors import ConfigError
 
 
 class ExtractConfig(dg.Config):
     bulk_mode: str | None = Field(None, description='"full" reads the whole table and replaces the target.')
     allow_drop: bool = Field(False, description="Confirms a snapshot that has lost more rows than max_drop.")
+    accept_move: bool = Field(False, description="Confirms that the source or the target has moved.")
 
 
 _EXTRACT_SCHEMA = dg.Field(ExtractConfig.to_fields_dict())
@@ -48,8 +49,14 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
         config, tags = context.op_execution_context.op_config, context.run.tags
         with reported(context.retry_number):
             start, end = span_of(table.source, tags)
-            request = Request(end, None if RESUME_TAG in tags else start, _is_full(config.get("bulk_mode")))
             task = context.resources.connections.task(table, context.log, context.run.run_id)
+            request = Request(
+                end,
+                None if RESUME_TAG in tags else start,
+                full=_is_full(config.get("bulk_mode")),
+                current=is_current(table.source, tags, task.now()),
+                accept_move=config["accept_move"],
+            )
             return plan(task, request, allow_drop=config["allow_drop"])
 
     @asset(

@@ -14,7 +14,7 @@ from sync_assets.config import TableConfig, load_config
 from sync_assets.defs import history
 from sync_assets.defs.build import build_definitions
 from sync_assets.defs.metadata import values_in
-from sync_assets.defs.naming import PARTITION_TAG, RESUME_TAG, op_name, redshift_key, s3_key
+from sync_assets.defs.naming import PARTITION_TAG, RESUME_TAG, UNTIL_TAG, op_name, redshift_key, s3_key
 from sync_assets.defs.partitions import key_of
 from sync_assets.defs.sqlite import kept_open
 
@@ -48,6 +48,7 @@ def launch(
     options: dict[str, Any],
     quiet: bool,
     extract_only: bool = False,
+    current: bool = True,
 ) -> list[Outcome]:
     """One run of these tables, which belong to one source. `options` is each extract's run config.
 
@@ -62,7 +63,11 @@ def launch(
             dg.build_reconstructable_job(__name__, "sync_job", reconstructable_kwargs=arguments),
             instance,
             asset_selection=[key(table) for table in tables for key in keys],
-            tags={PARTITION_TAG: key_of(partition), RESUME_TAG: "true"},
+            tags={
+                PARTITION_TAG: key_of(partition),
+                RESUME_TAG: "true",
+                **({} if current else {UNTIL_TAG: "true"}),
+            },
             run_config={
                 "loggers": {"plain": {"config": {"quiet": quiet}}},
                 "ops": {op_name(s3_key(t)): {"config": options} for t in tables},

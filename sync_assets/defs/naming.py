@@ -11,6 +11,8 @@ EQUALS_SOURCE_KEYS = "equals_source_keys"
 
 RESUME_TAG = "sync/resume"
 """The run starts where each table stands, and not at its first partition."""
+UNTIL_TAG = "sync/until"
+"""The run was asked to stop at a time in the past."""
 TICK_TAG = "sync/tick"
 FIRST_LOAD_TAG = "sync/first_load"
 ALIVE_TAG = "sync/alive_at"

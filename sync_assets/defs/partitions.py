@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from sync_assets.config.project import SourceConfig, first_boundary
-from sync_assets.defs.naming import PARTITION_TAG, RANGE_END_TAG, RANGE_START_TAG
+from sync_assets.defs.naming import PARTITION_TAG, RANGE_END_TAG, RANGE_START_TAG, RESUME_TAG, UNTIL_TAG
 from sync_assets.errors import ConfigError
 from sync_assets.model.window import floor, inverted
 
@@ -60,3 +60,10 @@ def span_of(source: SourceConfig, tags: Mapping[str, str]) -> tuple[datetime, da
     if first > last:
         raise inverted(first, last, "The partition range is reversed: give the earlier partition first.")
     return first, last + source.every
+
+
+def is_current(source: SourceConfig, tags: Mapping[str, str], now: datetime) -> bool:
+    """Whether a run is meant to reach the present. A tick is, however long it has waited."""
+    if UNTIL_TAG in tags:
+        return False
+    return RESUME_TAG in tags or span_of(source, tags)[1] + source.every + source.settle > now

@@ -14,7 +14,15 @@ from pydantic import ValidationError
 
 from sync_assets.errors import Damaged, LostRace, SyncError
 from sync_assets.landing.store import Folder, in_parallel
-from sync_assets.model.manifest import FORMAT_VERSION, Entry, File, Header, Manifest, entry_for
+from sync_assets.model.manifest import (
+    FORMAT_VERSION,
+    READABLE_VERSIONS,
+    Entry,
+    File,
+    Header,
+    Manifest,
+    entry_for,
+)
 
 Record = TypeVar("Record", Entry, Manifest)
 
@@ -145,9 +153,9 @@ def _parse(record: type[Record], data: bytes, url: str) -> Record:
     try:
         fields = json.loads(data)
         version = fields["format_version"]
-        if version != FORMAT_VERSION:
+        if version not in READABLE_VERSIONS:
             raise SyncError(
-                f"{url} has format version {version!r}, and this release reads version {FORMAT_VERSION}. "
+                f"{url} has format version {version!r}, and this release reads up to version {FORMAT_VERSION}. "
                 "Upgrade sync-assets to the release that wrote it."
             )
         return record.model_validate(fields)

@@ -3,11 +3,14 @@
 from datetime import datetime
 from typing import Literal
 
+from sync_assets.model.identity import Identity, Origin, Restriction
 from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type
 from sync_assets.model.value import Value
 from sync_assets.model.window import REPLACING, Mode, Window
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_VERSIONS = (1, 2)
+"""Format 1 lacks some fields of format 2, and their defaults say that they are unknown."""
 
 Role = Literal["rows", "deletes", "evidence", "originals"]
 Deletes = Literal["ignore", "mark", "remove"]
@@ -21,17 +24,6 @@ class File(Value):
     size: int
     sha256: str
     rows: int = 0
-
-
-class Identity(Value):
-    """The settings that give a stored `complete_until` its meaning. Only a full run may change them."""
-
-    table: str
-    """The source's table or endpoint, in snake_case."""
-    timezone: str = "UTC"
-    cursor: str | None = None
-    key: tuple[str, ...] = ()
-    where: str | None = None
 
 
 class Header(Value):
@@ -58,6 +50,10 @@ class Header(Value):
     deletes: Deletes = "ignore"
     unfit_values: UnfitPolicy = "fail"
     best_effort: str | None = None
+    held_back_by: str | None = None
+    """The open transaction or lagging replica that kept `complete_until` short of the window's end."""
+    origin: Origin | None = None
+    restrictions: tuple[Restriction, ...] | None = None
     run_id: str | None = None
 
     def columns(self, role: Role) -> tuple[Column, ...]:
@@ -98,6 +94,7 @@ class Entry(Value):
     started_at: datetime
     rows: int
     best_effort: str | None = None
+    held_back_by: str | None = None
     run_id: str | None = None
 
     @property

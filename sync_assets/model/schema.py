@@ -50,6 +50,11 @@ class TableSchema(Value):
     trailing blanks, a seventh fractional digit) it is a text twin, `_key_1` for the first key column,
     whose bytes are equal exactly when the source finds the keys equal. A twin never ends in a blank.
     """
+    key_rules: tuple[str, ...] | None = None
+    """How the source compares each key column, such as `exact` or `ignoring case`. None where that is unknown.
+
+    Twins that were made under other rules do not match, so a change of rule is a change of key.
+    """
     key_enforced: bool = False
     """Whether the source guarantees the key, so that a repeat can only be one row that was seen twice."""
     cursor: str | None = None

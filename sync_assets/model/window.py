@@ -21,6 +21,8 @@ class Window(Value):
     end: datetime | None = None
     future: datetime | None = None
     """On a first read, the source's now. Later stamps and NULLs are taken too, since no window holds them."""
+    tail_end: datetime | None = None
+    """Rows from `end` up to this are read too, and those that keep being stamped again are landed."""
 
     def __str__(self) -> str:
         start = stamp(self.start) if self.start else "the beginning"
@@ -40,6 +42,8 @@ class SourceClock(Value):
     oldest_open: OpenTransaction | None = None
     blind_reason: str | None = None
     """Why open transactions cannot be seen. While this is set, late commits are caught by overlap alone."""
+    replayed_until: datetime | None = None
+    """On a replica, the instant up to which it has every commit of its primary."""
 
 
 def stamp(moment: datetime) -> str:

@@ -21,6 +21,8 @@ class Audit:
     null_keys: int
     unledgered: int
     lag: timedelta
+    surplus: int = 0
+    """Rows that someone else put into the targets."""
 
 
 def audit(task: Task, publication: Publication) -> Audit:

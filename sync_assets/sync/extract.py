@@ -59,6 +59,10 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry
 
     schema, identity = reader.describe(), reader.identity()
     guards.check_options(table, schema)
+    restrictions = reader.restrictions()
+    guards.check_restrictions(task, previous, restrictions)
+    for finding in reader.config_findings():
+        task.logger.warning(f"{finding.subject}: {finding.detail}. {finding.fix}")
     if previous:
         if mode == "delta":
             guards.check_identity(table, previous, identity, schema)
@@ -91,6 +95,9 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry
         deletes=table.options.deletes if same_key else "ignore",
         unfit_values=table.options.unfit_values,
         best_effort=span.best_effort,
+        held_back_by=span.held_back_by,
+        origin=reader.origin(),
+        restrictions=restrictions,
         run_id=task.run_id,
     )
     return header, head
@@ -119,7 +126,7 @@ def land(extraction: Extraction) -> tuple[Entry, Manifest]:
 
 def _land_resumably(reader: Reader, header: Header) -> tuple[Entry, Manifest]:
     task, checkpoint = reader.task, Checkpoint(reader.task.log)
-    options = sha256(f"{reader.address} {task.table.options.model_dump_json()}".encode())
+    options = sha256(f"{reader.origin().address} {task.table.options.model_dump_json()}".encode())
     earlier = checkpoint.plan(header.number)
     landed: dict[int, Receipt] = {}
     if earlier and earlier.options == options and _continues(header, earlier.header):

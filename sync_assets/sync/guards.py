@@ -1,9 +1,12 @@
 """Refusals that keep a wrong reading out of the log."""
 
+from collections.abc import Iterable
+
 from sync_assets.config import TableConfig
 from sync_assets.errors import SyncError
 from sync_assets.model import evolution
-from sync_assets.model.manifest import Identity, Manifest
+from sync_assets.model.identity import Identity, Restriction
+from sync_assets.model.manifest import Manifest
 from sync_assets.model.names import column_name, snake_case, suggest
 from sync_assets.model.schema import TableSchema
 from sync_assets.sync.readers import ASK_FOR_FULL
@@ -51,6 +54,28 @@ def check_schema(task: Task, previous: Manifest, schema: TableSchema, full: bool
     if was - now:
         notes.append("The target keeps a dropped column, NULL from now on.")
     task.logger.warning(" ".join(notes))
+
+
+def undeclared(table: TableConfig, restrictions: Iterable[Restriction]) -> list[Restriction]:
+    return [r for r in restrictions if not getattr(table.options, f"allow_{r.kind}")]
+
+
+def explain_restriction(table: TableConfig, restriction: Restriction) -> str:
+    effect = "may hide rows" if restriction.kind == "row_security" else "hides its values"
+    return (
+        f"{table}: {restriction.kind.replace('_', ' ')} on {restriction.on} {effect} from this user. "
+        f"{restriction.remedy} If it is meant, set `allow_{restriction.kind}: true` on the table."
+    )
+
+
+def check_restrictions(task: Task, previous: Manifest | None, restrictions: Iterable[Restriction]) -> None:
+    """One that was there from the first load, or when format 1 was last written, may be meant."""
+    before = previous.restrictions if previous else None
+    for restriction in undeclared(task.table, restrictions):
+        message = explain_restriction(task.table, restriction)
+        if before is not None and (restriction.kind, restriction.on) not in {(r.kind, r.on) for r in before}:
+            raise SyncError(f"{message} It is new since the last read, so nothing was read.")
+        task.logger.warning(message)
 
 
 def check_options(table: TableConfig, schema: TableSchema) -> None:

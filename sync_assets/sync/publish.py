@@ -12,7 +12,7 @@ from sync_assets.model.manifest import Entry, File, Manifest, Role
 from sync_assets.model.schema import LINEAGE, TableSchema
 from sync_assets.sync.backlog import Backlog, backlog
 from sync_assets.sync.task import Task
-from sync_assets.warehouse import ledger, position, shape, staging
+from sync_assets.warehouse import layout, ledger, position, shape, staging
 from sync_assets.warehouse.catalog import State, inspect, prepared
 from sync_assets.warehouse.merge import Effect, Merge
 from sync_assets.warehouse.position import Position
@@ -67,6 +67,8 @@ def carry_out(
     """Decide and apply, again if the position or the targets changed meanwhile."""
     for _ in range(TRIES):
         state = prepared(task.warehouse, task.place)
+        if state.has_layout_note:
+            layout.restore(task.warehouse, task.place)
         attempt = new_attempt("load", task.now())
         work = decide(state, attempt)
         if work is None:
@@ -100,11 +102,9 @@ class _Attempt:
     def run(self) -> Publication:
         task, entries = self.task, self.backlog.apply
         manifests = in_parallel(task.log.manifest, entries)
-        with self._tidying(), ExitStack() as layout:
+        with self._tidying(), ExitStack() as keys:
             change = (
-                self._change(manifests, layout)
-                if manifests
-                else _Change(self.state.position, self.state.oids)
+                self._change(manifests, keys) if manifests else _Change(self.state.position, self.state.oids)
             )
             reached = self.backlog.reaches
             moved = Position(
@@ -128,7 +128,7 @@ class _Attempt:
             reached=manifests[-1] if manifests else None,
         )
 
-    def _change(self, manifests: list[Manifest], layout: ExitStack) -> "_Change":
+    def _change(self, manifests: list[Manifest], keys: ExitStack) -> "_Change":
         task, state, place = self.task, self.state, self.task.place
         columns = merged(str(task.table), dict.fromkeys(m.table_schema.columns for m in manifests))
         schema = manifests[-1].table_schema.model_copy(update={"columns": columns})
@@ -149,7 +149,7 @@ class _Attempt:
             ddl += [appear] if appear else []
         for change in changes:
             at = shape.extend(task.warehouse, place, change, at)
-            layout.enter_context(shape.released(task.warehouse, place, change.target, set(change.retype)))
+            keys.enter_context(layout.released(task.warehouse, place, change.target, set(change.retype)))
             ddl += shape.retyping(place, change)
         merge = Merge(
             place,

@@ -123,6 +123,8 @@ def _header(reader: Reader, at: Entry) -> Header:
     previous = task.log.manifest(at)
     guards.check_identity(task.table, previous, reader.identity(), schema)
     guards.check_schema(task, previous, schema, full=False)
+    restrictions = reader.restrictions()
+    guards.check_restrictions(task, previous, restrictions)
     now = task.now()
     extraction_id, prefix = new_extraction(at.number + 1, now)
     return Header(
@@ -140,6 +142,7 @@ def _header(reader: Reader, at: Entry) -> Header:
         table_schema=schema,
         query=reader.query(Window()),
         reader=reader.name,
+        restrictions=restrictions,
         deletes="mark" if task.table.options.deletes == "mark" else "remove",
         unfit_values=task.table.options.unfit_values,
         run_id=task.run_id,

@@ -24,6 +24,7 @@ class State:
     targets: dict[str, Relation | None]
     has_schema: bool = field(compare=False)
     has_bookkeeping: bool = field(compare=False)
+    has_layout_note: bool = field(compare=False)
     work_tables: tuple[str, ...] = field(compare=False)
 
     @property
@@ -38,7 +39,7 @@ class State:
 
 def relations(warehouse: Executor, place: Place) -> dict[str, Relation] | None:
     """The table's targets, bookkeeping and work tables; None if the schema does not exist."""
-    wanted = ", ".join(map(literal, (*place.table.targets, place.position, LEDGER)))
+    wanted = ", ".join(map(literal, (*place.table.targets, place.position, place.layout_note, LEDGER)))
     rows = warehouse.query(
         "SELECT CAST(c.relname AS VARCHAR(127)), CAST(c.oid AS BIGINT), CAST(a.attname AS VARCHAR(127)), "
         "format_type(a.atttypid, a.atttypmod) FROM pg_namespace n "
@@ -62,6 +63,7 @@ def inspect(warehouse: Executor, place: Place) -> State:
         targets={name: found.get(name) for name in place.table.targets},
         has_schema=listed is not None,
         has_bookkeeping=place.position in found and LEDGER in found,
+        has_layout_note=place.layout_note in found,
         work_tables=tuple(name for name in found if name.startswith(place.work_prefix)),
     )
 
@@ -93,16 +95,3 @@ def bound_views(warehouse: Executor, target: Relation, column: str) -> list[str]
         f"WHERE d.refobjid = {target.oid} AND a.attname = {literal(column)}"
     )
     return sorted(".".join(row) for row in rows)
-
-
-def layout(warehouse: Executor, place: Place, target: str) -> tuple[str | None, list[str]]:
-    """A target's dist key and sort key."""
-    rows = warehouse.query(
-        "SELECT CAST(a.attname AS VARCHAR(127)), a.attisdistkey, a.attsortkeyord FROM pg_attribute a "
-        "JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace "
-        f"WHERE n.nspname = {literal(place.schema)} AND c.relname = {literal(target)} "
-        "AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 3"
-    )
-    return next((name for name, spreads, _ in rows if spreads), None), [
-        name for name, _, order in rows if order
-    ]

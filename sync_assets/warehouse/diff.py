@@ -19,6 +19,8 @@ class Differences:
     missing: int = 0
     extra: int = 0
     different: int = 0
+    in_transit: int = 0
+    """Rows that changed after `complete_until` and have yet to arrive. They are no differences."""
     columns: dict[str, int] = field(default_factory=dict)
     """In how many rows each column differs."""
     samples: dict[str, list[str]] = field(default_factory=dict)

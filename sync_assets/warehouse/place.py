@@ -25,6 +25,11 @@ class Place:
         return f"_sync_position_{name if len(name) <= 47 else f'{name[:38]}_{self._digest}'}"
 
     @property
+    def layout_note(self) -> str:
+        """A table that exists only while a dist or sort key is released, and says how to restore it."""
+        return f"_sync_layout_{self._digest}"
+
+    @property
     def work_prefix(self) -> str:
         return f"_sync_work_{self._digest}_"
 

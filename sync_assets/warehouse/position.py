@@ -1,7 +1,8 @@
 """A target's position: the last entry published, and the tables that it went into."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import datetime
+from typing import Self
 
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.place import Place
@@ -23,6 +24,10 @@ class Position:
     target_oids: str | None = None
     revision: int = 0
     """Counts every transaction on the targets, so that a replay or a widening moves the position too."""
+
+    def after_replacing(self, target: str, column: str) -> Self:
+        """The position after a transaction that puts a wider column in the place of this one."""
+        return replace(self, revision=self.revision + 1)
 
 
 def read_position(warehouse: Executor, place: Place) -> Position:

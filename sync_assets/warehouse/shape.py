@@ -1,16 +1,16 @@
 """Giving a target the columns that a publication needs, in place, so that its views and grants survive."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sync_assets.errors import SyncError
 from sync_assets.model.evolution import incompatible, widest
 from sync_assets.model.names import column_name
 from sync_assets.model.schema import EXTRACTION_ID, Column, Type
 from sync_assets.warehouse import position
-from sync_assets.warehouse.catalog import Relation, bound_views, layout, relations
+from sync_assets.warehouse.catalog import Relation, bound_views, relations
 from sync_assets.warehouse.executor import Executor
+from sync_assets.warehouse.layout import released
 from sync_assets.warehouse.place import Place
 from sync_assets.warehouse.position import Position
 from sync_assets.warehouse.sql import column_sql, names, parse_type, quote, type_sql
@@ -87,7 +87,7 @@ def extend(warehouse: Executor, place: Place, change: Change, at: Position) -> P
             warehouse.query(f"ALTER TABLE {table} ALTER COLUMN {quote(name)} TYPE {type_sql(type_)}")
             continue
         # ALTER COLUMN TYPE only resizes VARCHAR, so any other column is copied into a wider one.
-        after = replace(at, revision=at.revision + 1)
+        after = at.after_replacing(change.target, name)
         with released(warehouse, place, change.target, {name}):
             warehouse.transaction(
                 [
@@ -110,23 +110,3 @@ def retyping(place: Place, change: Change) -> Iterator[str]:
     for name, type_ in change.retype.items():
         yield f"ALTER TABLE {place.sql(change.target)} DROP COLUMN {quote(name)}"
         yield f"ALTER TABLE {place.sql(change.target)} ADD COLUMN {column_sql(name, type_)}"
-
-
-@contextmanager
-def released(warehouse: Executor, place: Place, target: str, columns: set[str]) -> Iterator[None]:
-    """Redshift drops no dist or sort key column, so these stop being one for the length of the block."""
-    # The catalog is asked, and not sync.yaml, since Redshift may have chosen these keys itself.
-    distkey, sortkey = layout(warehouse, place, target) if columns else (None, [])
-    alter = f"ALTER TABLE {place.sql(target)} ALTER"
-    restore = []
-    try:
-        if distkey and distkey in columns:
-            warehouse.query(f"{alter} DISTSTYLE EVEN")
-            restore.append(f"{alter} DISTKEY {quote(distkey)}")
-        if columns.intersection(sortkey):
-            warehouse.query(f"{alter} SORTKEY NONE")
-            restore.append(f"{alter} SORTKEY ({names(sortkey)})")
-        yield
-    finally:
-        for statement in restore:
-            warehouse.query(statement)

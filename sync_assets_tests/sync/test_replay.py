@@ -90,7 +90,7 @@ def test_a_harmed_part_is_refused_by_name(world, history, number, harm):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"format_version": 2}, "has format version 2"), ({"mode": "full"}, "was changed")],
+    [({"format_version": 3}, "has format version 3"), ({"mode": "full"}, "was changed")],
 )
 def test_a_changed_manifest_is_refused_by_name(world, history, change, complaint):
     folder = history.files(history.entry(2))

@@ -7,7 +7,7 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.sync.verify import verify
-from sync_assets.warehouse.catalog import layout
+from sync_assets.warehouse.layout import layout
 from sync_assets_tests.world import local
 
 

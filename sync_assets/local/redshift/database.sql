@@ -35,6 +35,9 @@ RETURN decode(repeat('0', length(digits) % 2) || digits, 'hex');
 CREATE FUNCTION getdate() RETURNS timestamp LANGUAGE sql STABLE
 RETURN date_trunc('second', statement_timestamp()::timestamp);
 
+CREATE FUNCTION standin_namespace() RETURNS varchar LANGUAGE sql STABLE
+RETURN (SELECT md5(system_identifier::text)::uuid::varchar FROM pg_control_system());
+
 -- SUPER
 CREATE DOMAIN super AS jsonb;
 

@@ -21,6 +21,7 @@ RENAMED_FUNCTIONS = {
     "json_serialize": "standin_json_serialize",
     "nvl": "coalesce",
 }
+KEYWORDS = {"sysdate": "localtimestamp", "current_namespace": "standin_namespace()"}
 _FIRST_WORDS = {phrase.split()[0] for phrase in MISSING_PHRASES}
 _BY_FIRST_WORD = {word: [p for p in MISSING_PHRASES if p.split()[0] == word] for word in _FIRST_WORDS}
 
@@ -42,7 +43,7 @@ def rewrite(tokens: Sequence[str]) -> str:
             open_calls.append(function)
         elif token == ")" and open_calls:
             open_calls.pop()
-        output.append("localtimestamp" if token == "sysdate" else token)
+        output.append(KEYWORDS.get(token, token))
         if token == "::" or (token == "as" and open_calls[-1:] == ["cast"]):
             output.append(read_type(reader, in_cast=True))
     return render(output)

@@ -17,6 +17,8 @@ class Relation:
     kind: RelationKind
     search_rank: int | None
     """The place of its schema among those in which the server looks up a bare name."""
+    is_partition: bool = False
+    """Whether a query of another table returns its rows too: a partition, or a child by inheritance."""
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
@@ -47,6 +49,8 @@ class SourceColumn:
     tick: Tick | None = None
     """Set if the column can be a cursor."""
     is_rowversion: bool = False
+    key_rule: str = "exact"
+    """How the source compares it. This changes whenever the twin of some value would."""
 
     def compared(self, operator: str, text: str) -> Sql:
         return Sql(f"{self.quoted} {operator} ", self.cast[0], Param(text), self.cast[1])

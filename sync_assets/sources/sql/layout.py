@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sync_assets.config import TableConfig
 from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
 from sync_assets.model.names import column_names, snake_case, suggest
@@ -55,7 +56,12 @@ def missing_relation(subject: str, listed_as: str, name: str, known: list[Relati
     )
 
 
-def lay_out(subject: str, table: Catalogued, options: SqlTable, exclude_is_default: bool) -> Layout:
+def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
+    options = config.options
+    assert isinstance(options, SqlTable)
+    default = (config.source.defaults or {}).get("exclude", ())
+    exclude_is_default = options.exclude == ((default,) if isinstance(default, str) else tuple(default or ()))
+
     def named(option: str, names: Iterable[str]) -> tuple[SourceColumn, ...]:
         return tuple(dict.fromkeys(_column(subject, table, option, name) for name in names))
 
@@ -104,6 +110,7 @@ def lay_out(subject: str, table: Catalogued, options: SqlTable, exclude_is_defau
         columns=tuple(columns),
         key=tuple(names[c.name] for c in key),
         match=tuple(twin_name(i) if c.twin else names[c.name] for i, c in enumerate(key)),
+        key_rules=tuple(c.key_rule for c in key),
         key_enforced=table.enforces(tuple(c.name for c in key)),
         cursor=names[cursor.name] if cursor else None,
         cursor_tick=cursor.tick if cursor and cursor.tick else "second",

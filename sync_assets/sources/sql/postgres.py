@@ -58,7 +58,8 @@ _LISTED = """c.relkind IN ('r', 'p', 'v', 'm', 'f')
 
 _RELATIONS = f"""
 SELECT c.oid::bigint, n.nspname::text, c.relname::text, c.relkind::text,
-  array_position(current_schemas(false), n.nspname)
+  array_position(current_schemas(false), n.nspname),
+  EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)::int
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE {_LISTED}"""
 
@@ -158,8 +159,8 @@ class Postgres(Dialect):
     def relations(self, query: Query, name: str | None = None) -> list[Relation]:
         only = Sql(" AND c.relname = CAST(", Param(name), " AS name)") if name else ""
         return [
-            Relation(id_, schema, table, _KINDS[kind], rank)
-            for id_, schema, table, kind, rank in query(Sql(_RELATIONS, only))
+            Relation(id_, schema, table, _KINDS[kind], rank, bool(inherits))
+            for id_, schema, table, kind, rank, inherits in query(Sql(_RELATIONS, only))
         ]
 
     def columns(self, query: Query, relation: Relation | None = None) -> dict[int, list[SourceColumn]]:

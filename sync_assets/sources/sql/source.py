@@ -13,6 +13,7 @@ from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.bounds import Bounds
+from sync_assets.model.identity import Origin, Restriction
 from sync_assets.model.names import split_table_name
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import SourceClock
@@ -24,6 +25,7 @@ from sync_assets.sources.sql.diagnose import diagnose_table, failure
 from sync_assets.sources.sql.dialect import Row
 from sync_assets.sources.sql.drivers import scheme_of
 from sync_assets.sources.sql.drivers.base import Stream
+from sync_assets.sources.sql.exclusions import exclusion_findings
 from sync_assets.sources.sql.layout import find_relation, lay_out, missing_relation
 from sync_assets.sources.sql.selects import Selects
 from sync_assets.sources.sql.slices import Slice, key_ranges
@@ -40,6 +42,7 @@ class SqlSource:
     def __init__(self, table: TableConfig) -> None:
         assert isinstance(table.source, SqlSourceConfig)
         assert isinstance(table.options, SqlTable)
+        self._table = table
         self._subject = str(table)
         self._listed_as = table.listed_as
         self._source = table.source
@@ -70,6 +73,24 @@ class SqlSource:
             reason = f"{relation} is a {relation.kind}, whose rows are stamped elsewhere; sync the tables behind it"
             return clock.model_copy(update={"blind_reason": reason})
         return clock
+
+    def origin(self) -> Origin:
+        from sqlalchemy import make_url
+
+        url = make_url(self._source.url.url())
+        return Origin(
+            address=f"{url.host}:{url.port}/{url.database}",
+            database_id=url.database or "",
+            server_id="",
+            table=str(self._selects.layout.table.relation),
+        )
+
+    def restrictions(self) -> tuple[Restriction, ...]:
+        return ()
+
+    def config_findings(self) -> list[Finding]:
+        """Where sync.yaml likely does not say what was meant."""
+        return exclusion_findings(self._database, self._table, self._selects.layout.table)
 
     def check_key(self, bounds: Bounds) -> None:
         """Where no constraint guards the key, a new row could silently replace an older one that shares it."""
@@ -131,7 +152,8 @@ class SqlSource:
 
     def diagnose(self) -> list[Finding]:
         try:
-            return diagnose_table(self._database, self._selects, self._options, self.null_cursors)
+            found = diagnose_table(self._database, self._selects, self._options, self.null_cursors)
+            return [*found, *self.config_findings()]
         except SyncError as error:
             return [failure(self._subject, "table", error)]
 
@@ -139,14 +161,9 @@ class SqlSource:
     def _selects(self) -> Selects:
         with self._describing:
             if self._described is None:
-                layout = lay_out(self._subject, self._look_up(), self._options, self._exclude_is_default)
+                layout = lay_out(self._subject, self._look_up(), self._table)
                 self._described = Selects(self._subject, self._database.dialect, layout, self._options.where)
             return self._described
-
-    @property
-    def _exclude_is_default(self) -> bool:
-        default = (self._source.defaults or {}).get("exclude", ())
-        return self._options.exclude == ((default,) if isinstance(default, str) else tuple(default or ()))
 
     def _look_up(self) -> Catalogued:
         dialect = self._database.dialect

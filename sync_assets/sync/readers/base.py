@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from sync_assets.model.manifest import Entry, Identity
+from sync_assets.model.identity import Identity, Origin, Restriction
+from sync_assets.model.manifest import Entry
 from sync_assets.model.names import snake_case
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import (
@@ -27,6 +28,10 @@ class Request:
     start: datetime | None = None
     """The start of the first partition asked for. Without it the table resumes where it stands."""
     full: bool = False
+    current: bool = False
+    """Whether the run is meant to reach the present, and not a time in the past that someone chose."""
+    accept_move: bool = False
+    """Confirms that the source or the target is the one that the log belongs to, at a new place."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Span:
     complete_until: datetime
     clock: SourceClock | None = None
     best_effort: str | None = None
+    held_back_by: str | None = None
 
 
 class Reader(ABC):
@@ -45,8 +51,6 @@ class Reader(ABC):
     connections = 1
     may_miss_rows = False
     """Whether a read can pass over a row that moves meanwhile, so that one absence proves no delete."""
-    address = ""
-    """The server and database, without a secret."""
     cancel: Callable[[], None]
     describe: Callable[[], TableSchema]
     diagnose: Callable[[], list[Finding]]
@@ -56,6 +60,19 @@ class Reader(ABC):
 
     @abstractmethod
     def span(self, request: Request, mode: Mode, head: Entry | None) -> Span: ...
+
+    @abstractmethod
+    def origin(self) -> Origin: ...
+
+    def restrictions(self) -> tuple[Restriction, ...]:
+        return ()
+
+    def config_findings(self) -> list[Finding]:
+        return []
+
+    def replayed_until(self) -> datetime | None:
+        """On a replica, the instant up to which it has every commit of its primary."""
+        return None
 
     @abstractmethod
     def now(self) -> datetime:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from sync_assets.errors import SyncError
+from sync_assets.model.identity import Origin
 from sync_assets.model.manifest import Entry
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import (
@@ -47,6 +48,9 @@ class OneRosterReader(Reader):
                 f"{task.table} has no watermark: {cursor} is NULL in every published row. {ASK_FOR_FULL}"
             )
         return Span(modified_since_window(newest, published.complete_until, now), now)
+
+    def origin(self) -> Origin:
+        return Origin(address=self.task.table.source.url.get(), database_id="")
 
     def now(self) -> datetime:
         return floor(self.task.now(), timedelta(milliseconds=1))

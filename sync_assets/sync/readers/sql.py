@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 from sync_assets.config.fields import spell_duration
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
-from sync_assets.errors import redact
 from sync_assets.model import clocks
 from sync_assets.model.bounds import Bounds, cursor_bounds
+from sync_assets.model.identity import Origin, Restriction
 from sync_assets.model.manifest import Entry
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import (
@@ -20,7 +20,7 @@ from sync_assets.model.window import (
     overlap_for,
     stamp,
 )
-from sync_assets.sources.base import Batches, Keep
+from sync_assets.sources.base import Batches, Finding, Keep
 from sync_assets.sources.sql import Slice, SqlSource
 from sync_assets.sync.readers.base import Reader, Request, Span
 from sync_assets.sync.task import Task
@@ -35,7 +35,6 @@ class SqlReader(Reader):
     def __init__(self, task: Task, config: SqlSourceConfig, options: SqlTable) -> None:
         super().__init__(task)
         self._config, self._options = config, options
-        self.address = redact(config.url.url())
         self._source = source = SqlSource(task.table)
         self.name, self.zone = source.reader, ZoneInfo(config.timezone)
         self.connections = options.slices if isinstance(options.slices, int) else len(options.slices)
@@ -78,6 +77,18 @@ class SqlReader(Reader):
                 f"{table}: a transaction that has been open for {spell_duration(age)} holds complete_until back: "
                 f"{open_.description}. No row is lost, but each run reads from its start until it ends."
             )
+
+    def origin(self) -> Origin:
+        return self._source.origin()
+
+    def restrictions(self) -> tuple[Restriction, ...]:
+        return self._source.restrictions()
+
+    def config_findings(self) -> list[Finding]:
+        return self._source.config_findings()
+
+    def replayed_until(self) -> datetime | None:
+        return self._source.clock().replayed_until
 
     def now(self) -> datetime:
         return self._source.clock().now
