@@ -32,6 +32,7 @@ class Stored:
     name: str
     size: int
     modified: datetime
+    etag: str
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,12 @@ class Folder:
             self._require_whole(reply, "ContentLength")
             return reply["Body"].read()
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, data: bytes) -> str:
+        """Write a file, and return its ETag as a listing gives it."""
         with self._asking("write", name):
-            self.client.put_object(Bucket=self.bucket, Key=self.prefix + name, Body=data)
+            reply = self.client.put_object(Bucket=self.bucket, Key=self.prefix + name, Body=data)
+            self._require_whole(reply, "ETag")
+        return reply["ETag"]
 
     def create(self, name: str, data: bytes) -> bytes:
         """Write a file unless it exists, and return what it holds now: a retried PUT meets its own file."""
@@ -81,7 +85,25 @@ class Folder:
             for page in pages:
                 self._require_whole(page, "IsTruncated")
                 for item in page.get("Contents", []):
-                    yield Stored(item["Key"].removeprefix(self.prefix), item["Size"], item["LastModified"])
+                    name = item["Key"].removeprefix(self.prefix)
+                    yield Stored(name, item["Size"], item["LastModified"], item["ETag"])
+
+    def old_versions(self) -> int | None:
+        """How many replaced or deleted files a versioned bucket still holds. None if we may not ask."""
+        pages = self.client.get_paginator("list_object_versions").paginate(
+            Bucket=self.bucket, Prefix=self.prefix
+        )
+        count = 0
+        with self._asking("list the versions in", ""):
+            try:
+                for page in pages:
+                    self._require_whole(page, "IsTruncated")
+                    count += sum(not version["IsLatest"] for version in page.get("Versions", []))
+            except aws.ClientError as error:
+                if _code(error) not in ("AccessDenied", "NotImplemented"):
+                    raise
+                return None
+        return count
 
     def delete(self, names: Iterable[str]) -> None:
         keys = [self.prefix + name for name in names]

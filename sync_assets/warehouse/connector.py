@@ -55,6 +55,7 @@ def connect_arguments(config: WarehouseConfig) -> dict[str, Any]:
 
 class Connector(Executor):
     keeps_session = True
+    max_statement_bytes = 16_000_000
 
     def __init__(self, config: WarehouseConfig) -> None:
         super().__init__(config)

@@ -30,6 +30,7 @@ _PASSING = (
 
 class DataApi(Executor):
     keeps_session = False
+    max_statement_bytes = 100_000
     _database_checked = False
 
     def query(self, sql: str) -> list[Row]:

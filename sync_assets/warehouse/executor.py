@@ -27,6 +27,9 @@ class Executor(ABC):
     keeps_session: bool
     """Whether one call sees the temporary tables of the call before."""
 
+    max_statement_bytes: int
+    """The longest statement that this route takes, in UTF-8."""
+
     def __init__(self, config: WarehouseConfig) -> None:
         self.config = config
 
