@@ -1,6 +1,6 @@
 """sync.yaml as a whole, and each table with all that applies to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -14,7 +14,7 @@ from sync_assets.config.tables import OneRosterTable, SqlTable
 from sync_assets.config.template import Template
 from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError
-from sync_assets.model.names import suggest
+from sync_assets.model.names import columns_named, listed_names, suggest
 from sync_assets.model.window import floor
 
 SourceConfig = SqlSourceConfig | OneRosterSourceConfig
@@ -71,6 +71,20 @@ class TableConfig:
             return self.options.max_lag
         usual = self.source.every + self.source.settle + self.options.min_interval
         return usual + max(2 * self.source.every, timedelta(minutes=15))
+
+    def excludes(self, source_column_name: str, among: Iterable[str] = ()) -> bool:
+        """Whether the source's or the table's `exclude` names this column.
+
+        `among` gives the table's other columns. Without them, `exclude: [name]` counts for `Name` too, even
+        where the table has both and only `name` is left out.
+        """
+        if not isinstance(self.source, SqlSourceConfig) or not isinstance(self.options, SqlTable):
+            return False
+        columns = {source_column_name, *among}
+        if source_column_name in self.source.excluded(columns):
+            return True
+        names = listed_names(self.options.exclude, columns)
+        return any(source_column_name in columns_named(name, columns) for name in names)
 
 
 def first_boundary(source: SourceConfig) -> datetime:

@@ -1,5 +1,6 @@
 """The options of a source in sync.yaml."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from sync_assets.config.endpoint import DeclarationError, resolve
 from sync_assets.config.fields import Cadence, Duration, Instant, Names, PlainName, Section, Zone
 from sync_assets.config.tables import Hold, OneRosterTable, SqlTable
 from sync_assets.config.template import Template
+from sync_assets.model.names import columns_named, listed_names
 
 
 class Schedule(Hold):
@@ -32,6 +34,11 @@ class Source(Section):
     schedule: Schedule = Schedule()
     verify: Verify = Verify()
     defaults: dict[str, Any] | None = None
+
+    def default_names(self, key: str) -> tuple[str, ...]:
+        """The list of columns that `defaults` gives for a key."""
+        given = (self.defaults or {}).get(key) or ()
+        return (given,) if isinstance(given, str) else tuple(given)
 
     @model_validator(mode="before")
     @classmethod
@@ -58,6 +65,11 @@ class SqlSourceConfig(Source):
     exclude: Names = ()
     """Left out of every table that has them, whatever the table says."""
     tables: dict[str, SqlTable] = {}
+
+    def excluded(self, columns: Collection[str]) -> list[str]:
+        """Those of a table's columns that the source's own `exclude` names, in any of their spellings."""
+        names = listed_names(self.exclude, columns)
+        return [column for column in columns if any(columns_named(name, [column]) for name in names)]
 
 
 class OneRosterSourceConfig(Source):

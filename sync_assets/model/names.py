@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from sync_assets.errors import SyncError
@@ -13,6 +13,7 @@ MAX_NAME_BYTES = 127
 _SYSTEM_COLUMNS = {"oid", "tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
 _PART = re.compile(r'\s*(?:\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^.\["][^.]*?))\s*(?:(\.)|$)')
+_LIST_ITEM = re.compile(r'\s*(?:\[(?:[^\[\]]|\]\])+\]|"(?:[^"]|"")+")?[^,]*')
 
 
 def snake_case(name: str) -> str:
@@ -44,6 +45,34 @@ def column_names(table: str, source_names: Iterable[str]) -> dict[str, str]:
             )
         owners[name] = source_name
     return {source_name: name for name, source_name in owners.items()}
+
+
+def matching(wanted: str, names: Iterable[str]) -> list[str]:
+    """The name itself if it is there, else those that differ from it only in letter case."""
+    alike = sorted({name for name in names if name.casefold() == wanted.casefold()})
+    return [wanted] if wanted in alike else alike
+
+
+def columns_named(name: str, columns: Collection[str]) -> list[str]:
+    """The source columns that a name in sync.yaml can mean: in any letter case, in brackets or in snake_case."""
+    if found := matching(name, columns):
+        return found
+    if name[:1] + name[-1:] in ("[]", '""'):
+        return columns_named(name[1:-1].replace(name[-1] * 2, name[-1]), columns)
+    return [column for column in columns if snake_case(column) == name]
+
+
+def split_list(text: str) -> list[str]:
+    """`a, [b, c]` gives `a` and `[b, c]`."""
+    return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
+
+
+def listed_names(entries: Iterable[str], columns: Collection[str]) -> list[str]:
+    """The names in a list of sync.yaml. An entry with commas is several names, unless a column has it whole."""
+    names = []
+    for entry in entries:
+        names += [entry] if columns_named(entry, columns) else split_list(entry) or [entry]
+    return names
 
 
 def split_table_name(name: str) -> tuple[str | None, str]:

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sync_assets.config import TableConfig
+from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
-from sync_assets.model.names import column_names, snake_case, suggest
+from sync_assets.model.names import column_names, columns_named, listed_names, matching, suggest
 from sync_assets.model.schema import DELETED_AT, LINEAGE, MAX_COLUMNS, Column, TableSchema, twin_name
 from sync_assets.sources.sql.catalog import Catalogued, Expression, Relation, SourceColumn
 
@@ -19,12 +20,6 @@ class Layout:
     """By target name."""
     key: tuple[SourceColumn, ...]
     cursor: SourceColumn | None
-
-
-def matching(wanted: str, names: Iterable[str]) -> list[str]:
-    """The name itself if it is there, else those that differ from it only in letter case."""
-    alike = sorted({name for name in names if name.casefold() == wanted.casefold()})
-    return [wanted] if wanted in alike else alike
 
 
 def find_relation(subject: str, schema: str | None, name: str, known: list[Relation]) -> Relation | None:
@@ -57,38 +52,41 @@ def missing_relation(subject: str, listed_as: str, name: str, known: list[Relati
 
 
 def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
-    options = config.options
+    source, options = config.source, config.options
+    assert isinstance(source, SqlSourceConfig)
     assert isinstance(options, SqlTable)
-    default = (config.source.defaults or {}).get("exclude", ())
-    exclude_is_default = options.exclude == ((default,) if isinstance(default, str) else tuple(default or ()))
-
-    def named(option: str, names: Iterable[str]) -> tuple[SourceColumn, ...]:
-        return tuple(dict.fromkeys(_column(subject, table, option, name) for name in names))
-
+    lookup = _Lookup(table)
     # A table need not have every column that `defaults` leaves out. In its own list, a miss is a typo.
-    excluded = named(
-        "exclude", (n for n in options.exclude if not exclude_is_default or _candidates(table, n))
-    )
-    listed = named("columns", options.columns) or table.columns
-    key = named("key", options.key or table.natural_key)
-    cursor = _cursor(subject, table, options)
+    inherited = options.exclude == source.default_names("exclude")
+    everywhere = source.excluded([c.name for c in table.columns])
+    excluded = {
+        *lookup.columns("exclude", options.exclude, optional=inherited),
+        *(c for c in table.columns if c.name in everywhere),
+    }
+    listed = lookup.columns("columns", options.columns) or table.columns
+    key = lookup.columns("key", options.key or table.natural_key)
+    cursor = lookup.cursor(options)
+    problems = lookup.problems
     if options.strategy == "snapshot":
-        kept = set(listed) - set(excluded)
+        kept = set(listed) - excluded
         cursor = cursor if cursor in kept else None
         key = key if options.key or kept.issuperset(key) else ()
-    elif not key:
-        raise SyncError(
-            f"{subject}: {table.relation} has no primary key, and no unique index on NOT NULL columns. "
+    elif not options.key and not key:
+        problems.append(
+            f"{table.relation} has no primary key, and no unique index on NOT NULL columns. "
             "Set `key` to the columns that identify a row, or use `strategy: snapshot`."
         )
     needed = dict.fromkeys(key, "part of the key") | ({cursor: "the cursor"} if cursor else {})
-    for column in excluded:
-        if column in needed:
-            raise SyncError(
-                f"{subject}: {column.name} is {needed[column]}, so it cannot be left out. "
-                "Take it off `exclude`, or use `strategy: snapshot` without a `key`."
+    for column, role in needed.items():
+        if column in excluded:
+            whose = "the source's " if column.name in everywhere else ""
+            problems.append(
+                f"{column.name} is {role}, so it cannot be left out. "
+                f"Take it off {whose}`exclude`, or use `strategy: snapshot` without a `key`."
             )
-    wanted = {*listed, *needed} - set(excluded)
+    if problems:
+        raise SyncError("\n".join(f"{subject}: {problem}" for problem in problems))
+    wanted = {*listed, *needed} - excluded
     chosen = [c for c in table.columns if c in wanted]
     if not chosen:
         raise SyncError(f"{subject}: no column of {table.relation} is left. Check `columns` and `exclude`.")
@@ -119,42 +117,50 @@ def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
     return Layout(table, schema, {names[c.name]: c.value for c in chosen} | twins, key, cursor)
 
 
-def _candidates(table: Catalogued, name: str) -> list[SourceColumn]:
-    names = matching(name, (c.name for c in table.columns))
-    if not names and name[:1] + name[-1:] in ("[]", '""'):
-        return _candidates(table, name[1:-1].replace(name[-1] * 2, name[-1]))
-    return [c for c in table.columns if (c.name in names if names else snake_case(c.name) == name)]
+class _Lookup:
+    """Finds the columns that a table's options name, and gathers every problem on the way."""
 
+    def __init__(self, table: Catalogued) -> None:
+        self.problems: list[str] = []
+        self._table = table
+        self._by_name = {c.name: c for c in table.columns}
 
-def _column(subject: str, table: Catalogued, option: str, name: str) -> SourceColumn:
-    found = _candidates(table, name)
-    if len(found) > 1:
-        raise SyncError(
-            f"{subject}: {name} in `{option}` could be {' or '.join(c.name for c in found)}. "
-            "Write it exactly as the source has it."
-        )
-    if found:
-        return found[0]
-    if option == "cursor":
-        hint = _time_columns(table)
-    else:
-        names = [c.name for c in table.columns]
-        hint = suggest(name, names) or f" Its columns are: {', '.join(names[:40])}."
-    raise SyncError(f"{subject}: `{option}` names {name}, but {table.relation} has no such column.{hint}")
+    def columns(
+        self, option: str, entries: Iterable[str], optional: bool = False
+    ) -> tuple[SourceColumn, ...]:
+        names = listed_names(entries, self._by_name)
+        found = (self._column(option, n) for n in names if not optional or columns_named(n, self._by_name))
+        return tuple(dict.fromkeys(column for column in found if column))
 
+    def cursor(self, options: SqlTable) -> SourceColumn | None:
+        if not options.cursor:
+            return None
+        if options.strategy == "snapshot":
+            named = (self._by_name[name] for name in columns_named(options.cursor, self._by_name))
+            return next((c for c in named if c.tick), None)
+        cursor = self._column("cursor", options.cursor)
+        if cursor and cursor.tick is None:
+            what = "a rowversion, which is a counter" if cursor.is_rowversion else cursor.declared
+            self.problems.append(
+                f"the cursor {cursor.name} is {what}, not a date or a timestamp.{_time_columns(self._table)}"
+            )
+        return cursor
 
-def _cursor(subject: str, table: Catalogued, options: SqlTable) -> SourceColumn | None:
-    if not options.cursor:
+    def _column(self, option: str, name: str) -> SourceColumn | None:
+        found = columns_named(name, self._by_name)
+        if len(found) == 1:
+            return self._by_name[found[0]]
+        if found:
+            self.problems.append(
+                f"{name} in `{option}` could be {' or '.join(found)}. Write it exactly as the source has it."
+            )
+            return None
+        if option == "cursor":
+            hint = _time_columns(self._table)
+        else:
+            hint = suggest(name, self._by_name) or f" Its columns are: {', '.join(list(self._by_name)[:40])}."
+        self.problems.append(f"`{option}` names {name}, but {self._table.relation} has no such column.{hint}")
         return None
-    if options.strategy == "snapshot":
-        return next((c for c in _candidates(table, options.cursor) if c.tick), None)
-    cursor = _column(subject, table, "cursor", options.cursor)
-    if cursor.tick is None:
-        what = "a rowversion, which is a counter" if cursor.is_rowversion else cursor.declared
-        raise SyncError(
-            f"{subject}: the cursor {cursor.name} is {what}, not a date or a timestamp.{_time_columns(table)}"
-        )
-    return cursor
 
 
 def _time_columns(table: Catalogued) -> str:
