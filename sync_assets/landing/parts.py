@@ -61,6 +61,8 @@ class PartWriter:
             self._sink,
             group.schema,
             compression="snappy",
+            # Redshift's own UNLOAD writes these pages, and some readers get wrong values out of version 2.
+            data_page_version="1.0",
             use_dictionary=[EXTRACTION_ID.name, ENTRY.name],
             write_statistics=False,
             store_schema=False,
