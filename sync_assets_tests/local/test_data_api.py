@@ -103,6 +103,17 @@ def test_calls_share_no_session(api):
     assert "does not exist" in api.run("SELECT * FROM mine")["Error"]
 
 
+def test_a_session_that_expires_takes_its_open_transaction_along(api, table, redshift):
+    session = api.run("BEGIN", SessionKeepAliveSeconds=60)["SessionId"]
+    for sql, seconds in ((f"INSERT INTO {table} VALUES (1)", 60), (f"LOCK {table}", 1)):
+        sent = api.client.execute_statement(Sql=sql, SessionId=session, SessionKeepAliveSeconds=seconds)
+        assert api.wait(sent["Id"])["Status"] == "FINISHED"
+
+    assert redshift("SELECT * FROM t") == []
+    with pytest.raises(ClientError, match="Session is not available"):
+        api.client.execute_statement(Sql="COMMIT", SessionId=session)
+
+
 @pytest.mark.parametrize(
     ("sql", "options", "reason"),
     [
@@ -121,10 +132,13 @@ def test_a_failure_is_described(api, sql, options, reason):
     ("sql", "options", "reason"),
     [
         pytest.param(["SELECT 1"] * 41, {}, "between 1 and 40", id="long batch"),
-        pytest.param(f"SELECT '{'é' * 52_000}'", {}, "100kB", id="long statement"),
+        pytest.param(f"SELECT '{'é' * 103_000}'", {}, "200kB", id="long statement"),
         pytest.param("SELECT 1", {"ClientToken": "x" * 65}, "64 characters", id="long token"),
         pytest.param("SELECT 1", {"WorkgroupName": "other"}, "doesn't exist", id="unknown workgroup"),
-        pytest.param("SELECT 1", {"SessionKeepAliveSeconds": 5}, "does not imitate", id="session"),
+        pytest.param(
+            "SELECT 1", {"Parameters": [{"name": "a", "value": "1"}]}, "not imitate", id="parameters"
+        ),
+        pytest.param("SELECT 1", {"WaitTimeSeconds": 31}, "between 1 and 30", id="long wait"),
     ],
 )
 def test_a_wrong_call_is_rejected(api, sql, options, reason):

@@ -64,6 +64,8 @@ def wait_until(condition):
         ("INSERT INTO t (id) VALUES (NULL)", "not-null"),
         ("SELECT 1 / COUNT(*) FROM t", "division by zero"),
         ("SELECT JSON_PARSE('{')", "invalid input"),
+        ("""SELECT JSON_PARSE('[{"a": {"b": 1, "b": 1}}]')""", "duplicate attribute"),
+        (r"""SELECT JSON_PARSE('{"a": 1, "a": "\\u003a"}')""", "duplicate attribute"),
         ("""SELECT JSON_PARSE('{"a": ["' || REPEAT('é', 32768) || '"]}')""", "exceeds 65535 bytes"),
     ],
 )
@@ -188,11 +190,11 @@ def test_a_statement_can_be_cancelled_or_timed_out(redshift, open_session, reade
         asleep = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'"
         wait_until(lambda: reader.execute(asleep, [pid]).fetchall())
         open_session()(f"SELECT pg_cancel_backend({pid})")
-        with pytest.raises(ProgrammingError, match="user request"):
+        with pytest.raises(ProgrammingError, match="canceled on user's request"):
             sleeping.result()
     redshift("SET query_group TO 'test'")
     redshift("SET statement_timeout TO 50")
-    with pytest.raises(ProgrammingError, match="statement timeout"):
+    with pytest.raises(ProgrammingError, match="canceled on user's request"):
         redshift("SELECT pg_sleep(300)")
 
 

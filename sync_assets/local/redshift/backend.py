@@ -79,6 +79,7 @@ class Backend(wire.Peer):
         return tag
 
     def _copy(self, copy: Copy) -> bytes:
+        self._query(f"select standin_require_role({literal(copy.iam_role)})")
         columns = self._columns(copy)
         names = ", ".join('"' + column.name.replace('"', '""') + '"' for column in columns)
         self.queue(b"Q", f"copy {copy.table} ({names}) from stdin (format binary)\0".encode())

@@ -63,8 +63,13 @@ class Loader:
         try:
             for url, size, mandatory in self._manifest(copy.url) if copy.manifest else self._list(copy.url):
                 yield from self._file(url, size, mandatory, columns)
-        except (ClientError, BotoCoreError) as error:
-            raise _failure(f"S3ServiceException: {error}") from None
+        except ClientError as error:
+            if error.response["Error"]["Code"] in ("SlowDown", "KMS.ThrottlingException"):
+                raise _failure("Spectrum Scan Error: Access throttled") from None
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            raise _failure(f"S3ServiceException: {error}, Status {status}") from None
+        except BotoCoreError:
+            raise _failure("Spectrum Scan Error: Retries exceeded") from None
         yield TRAILER
 
     def _get(self, url: str) -> "GetObjectOutputTypeDef | None":

@@ -14,6 +14,7 @@ SETTINGS = {
     "wal_level": "minimal",
     "max_wal_senders": "0",
     "default_statistics_target": "10",
+    "idle_session_timeout": "1h",
 }
 
 

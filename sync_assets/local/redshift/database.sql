@@ -1,6 +1,7 @@
 -- Everything goes into pg_catalog, so that it is on every search path and adds no schema.
 -- Function bodies are parsed under the caller's string rules, so their backslashes are in E'' strings.
 SET search_path = pg_catalog;
+SET allow_system_table_mods = on;
 
 CREATE FUNCTION standin_refuse(message text, code text DEFAULT '0A000') RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -38,6 +39,19 @@ RETURN date_trunc('second', statement_timestamp()::timestamp);
 CREATE FUNCTION standin_namespace() RETURNS varchar LANGUAGE sql STABLE
 RETURN (SELECT md5(system_identifier::text)::uuid::varchar FROM pg_control_system());
 
+-- ASSUMEROLE is the right to run this function, which PUBLIC has until it is revoked.
+CREATE FUNCTION standin_assume_role() RETURNS boolean LANGUAGE sql RETURN true;
+
+CREATE FUNCTION standin_require_role(iam_role text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT has_function_privilege('standin_assume_role()', 'execute') THEN
+        PERFORM standin_refuse(
+            format('User %s does not have ASSUMEROLE permission on IAM role "%s" for COPY', current_user, iam_role),
+            '42501'
+        );
+    END IF;
+END $$;
+
 -- SUPER
 CREATE DOMAIN super AS jsonb;
 
@@ -68,8 +82,21 @@ BEGIN
     RETURN convert_from(array_to_string(pieces, '')::bytea, 'UTF8');
 END $$;
 
-CREATE FUNCTION standin_parse_checked(document text) RETURNS jsonb
+-- jsonb keeps one of each repeated name, so it has fewer colons. Those in strings cancel out, unless one is escaped.
+CREATE FUNCTION standin_repeats_a_name(given text, kept text) RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    string text := E'"([^"\\\\]|\\\\.)*"';
+BEGIN
+    IF strpos(given, E'\\u003') > 0 THEN
+        given := regexp_replace(given, string, '', 'g');
+        kept := regexp_replace(kept, string, '', 'g');
+    END IF;
+    RETURN length(given) - length(replace(given, ':', '')) > length(kept) - length(replace(kept, ':', ''));
+END $$;
+
+CREATE FUNCTION standin_parse_checked(document text) RETURNS jsonb
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     value jsonb := CASE WHEN strpos(document, E'\\u') > 0 THEN standin_unescape(document) ELSE document END;
 BEGIN
@@ -79,10 +106,15 @@ BEGIN
     ) THEN
         RAISE string_data_right_truncation USING MESSAGE = 'JSON_PARSE() error: a string exceeds 65535 bytes';
     END IF;
+    IF nullif(current_setting('standin.json_parse_dedup_attributes', true), '')::boolean IS NOT TRUE THEN
+        IF standin_repeats_a_name(document, value::text) THEN
+            RAISE duplicate_json_object_key_value USING MESSAGE = 'JSON_PARSE() error: duplicate attribute name';
+        END IF;
+    END IF;
     RETURN value;
 END $$;
 
-CREATE FUNCTION json_parse(document text) RETURNS super LANGUAGE sql IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION json_parse(document text) RETURNS super LANGUAGE sql STABLE PARALLEL SAFE
 RETURN standin_parse_checked(document);
 
 CREATE FUNCTION json_parse(document bytea) RETURNS super LANGUAGE sql STABLE PARALLEL SAFE
@@ -139,11 +171,34 @@ RETURN coalesce((
     WHERE conrelid = col.attrelid AND starts_with(conname, 'standin_' || role)
 ), 0);
 
+CREATE FUNCTION standin_marked(tab oid, role text) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM pg_constraint WHERE conrelid = tab AND conname = ('standin_' || role)::name);
+
 -- These read as Redshift's extra catalog columns when they are qualified: a.attisdistkey.
 CREATE FUNCTION attisdistkey(col pg_attribute) RETURNS boolean LANGUAGE sql STABLE
 RETURN standin_place(col, 'distkey') > 0;
 CREATE FUNCTION attsortkeyord(col pg_attribute) RETURNS integer LANGUAGE sql STABLE
-RETURN standin_place(col, 'sortkey');
+RETURN standin_place(col, 'sortkey') * CASE
+    WHEN standin_marked(col.attrelid, 'interleaved') AND standin_place(col, 'sortkey') % 2 = 1 THEN -1 ELSE 1
+END;
+
+CREATE VIEW pg_class_info AS
+SELECT c.oid AS reloid, c.relname, c.relnamespace, CASE
+    WHEN standin_marked(c.oid, 'fixed_distkey') THEN CASE WHEN standin_marked(c.oid, 'distkey') THEN 1 ELSE 0 END
+    WHEN standin_marked(c.oid, 'distkey') THEN 12
+    ELSE 11
+END AS releffectivediststyle FROM pg_class c;
+GRANT SELECT ON pg_class_info TO PUBLIC;
+
+-- Only a superuser may read this until it is granted.
+CREATE VIEW svv_table_info AS
+SELECT c.oid AS table_id, n.nspname::text AS schema, c.relname::text AS "table", CASE
+    WHEN standin_marked(c.oid, 'fixed_sortkey') THEN a.attname::text
+    ELSE 'AUTO(SORTKEY' || coalesce('(' || a.attname || ')', '') || ')'
+END AS sortkey1
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND standin_place(a, 'sortkey') = 1
+WHERE c.relkind = 'r' AND pg_relation_size(c.oid) > 0;
 
 CREATE FUNCTION standin_check(action text, tab regclass, column_name name, new_size integer DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -155,7 +210,7 @@ BEGIN
     reason := CASE action
         WHEN 'drop' THEN CASE
             WHEN attisdistkey(col) THEN 'it is the distkey'
-            WHEN attsortkeyord(col) > 0 THEN 'it is a sortkey'
+            WHEN attsortkeyord(col) <> 0 THEN 'it is a sortkey'
         END
         WHEN 'alter' THEN CASE
             WHEN col.atttypid <> 'varchar'::regtype THEN 'only a VARCHAR can be resized'

@@ -2,6 +2,7 @@
 
 Dist keys, sort keys, unenforced keys and encodings become CHECK constraints that are always true. So
 PostgreSQL keeps them with their columns through renames, drops and rollbacks, and database.sql can read them.
+A `fixed_` constraint says that someone chose the key, or to have none, so that it is not AUTO.
 """
 
 import secrets
@@ -22,6 +23,7 @@ RESERVED = frozenset({
     "partition", "percent", "permissions", "raw", "recover", "respect", "restore", "snapshot", "system",
     "tag", "timestamp", "top", "wallet", "without",
 })  # fmt: skip
+_TABLE_ROLES = ("distkey", "sortkey", "fixed_distkey", "fixed_sortkey", "interleaved")
 _CONSTRAINTS = ("constraint", "primary", "unique", "foreign", "check")
 _COLUMN_OPTIONS = (
     "not null", "null", "default", "encode", "collate", "distkey", "sortkey", "primary key", "unique",
@@ -64,7 +66,9 @@ def create_table(reader: Reader, temporary: bool) -> str:
         for name in map(unquote, columns):
             if role in ("distkey", "sortkey") and types.get(name, "").startswith(("super", "bytea")):
                 raise Refusal(f'cannot sort or distribute by column "{name}": it is SUPER or VARBYTE')
-    return f"{head} ({', '.join(definitions + [_mark(*role) for role in roles])})"
+    marks = [_mark(*role) for role in roles]
+    marks += [_mark(f"fixed_{role}", []) for role, _ in roles if role in ("distkey", "sortkey")]
+    return f"{head} ({', '.join(definitions + marks)})"
 
 
 def alter_table(reader: Reader) -> Action:
@@ -115,32 +119,42 @@ def _is_layout(change: Reader) -> bool:
 def _alter_layout(table: str, changes: Sequence[Reader]) -> Steps:
     checks, clauses = [], []
     for change in changes:
-        if change.accept("diststyle even", "diststyle all", "diststyle auto"):
+        if auto := change.accept("diststyle auto", "sortkey auto"):
+            # The key stays, as it does on a large table.
+            change.finish()
+            role = "distkey" if auto == "diststyle auto" else "sortkey"
+            clauses.append(f"drop constraint if exists standin_fixed_{role}")
+            continue
+        if change.accept("diststyle even", "diststyle all"):
             role, columns = "distkey", []
         elif change.accept("diststyle key distkey", "distkey"):
             role, columns = "distkey", [change.take()]
         else:
             change.expect("compound sortkey", "sortkey")
-            role, columns = "sortkey", [] if change.accept("none", "auto") else change.names()
+            clauses.append("drop constraint if exists standin_interleaved")
+            role, columns = "sortkey", [] if change.accept("none") else change.names()
         change.finish()
         checks += [_check("sort or distribute by", table, column) for column in columns]
-        clauses.append(f"drop constraint if exists standin_{role}")
+        clauses += [f"drop constraint if exists standin_{name}" for name in (role, f"fixed_{role}")]
+        clauses.append(f"add {_mark(f'fixed_{role}', [])} not valid")
         if columns:
             clauses.append(f"add {_mark(role, columns)} not valid")
     return Steps((*checks, f"alter table {table} {', '.join(clauses)}"))
 
 
 def _table_attributes(reader: Reader) -> list[tuple[str, list[str]]]:
-    roles = []
+    roles: list[tuple[str, list[str]]] = []
     while reader.peek() not in ("", "as"):
         if reader.accept("diststyle"):
-            reader.expect("auto", "even", "key", "all")
+            if reader.expect("auto", "even", "key", "all") in ("even", "all"):
+                roles.append(("fixed_distkey", []))
         elif reader.accept("distkey"):
             roles.append(("distkey", reader.names()))
             if len(roles[-1][1]) > 1:
                 raise Refusal("DISTKEY takes one column", "42601")
         elif not reader.accept("backup yes", "backup no", "encode auto", "sortkey auto"):
-            reader.expect("compound sortkey", "interleaved sortkey", "sortkey")
+            if reader.expect("compound sortkey", "interleaved sortkey", "sortkey") == "interleaved sortkey":
+                roles.append(("interleaved", []))
             roles.append(("sortkey", reader.names()))
     return roles
 
@@ -192,7 +206,7 @@ def _key_columns(reader: Reader) -> list[str]:
 
 
 def _mark(role: str, columns: Sequence[str]) -> str:
-    name = role if role in ("distkey", "sortkey") else f"{role}_{secrets.token_hex(4)}"
+    name = role if role in _TABLE_ROLES else f"{role}_{secrets.token_hex(4)}"
     mentions = "".join(f" or {column} is null" for column in columns)
     return f"constraint standin_{name} check (true{mentions})"
 

@@ -14,6 +14,7 @@ SHARED_STATEMENTS = (
     "alter schema", "alter user", "alter group", "alter default privileges",
     "drop table", "drop schema", "drop view", "drop user", "drop group",
 )  # fmt: skip
+REDSHIFT_SETTINGS = ("query_group", "json_parse_dedup_attributes")
 IGNORED_COPY_OPTIONS = ("statupdate on", "statupdate off", "statupdate true", "statupdate false")
 
 
@@ -61,11 +62,26 @@ def _translate(tokens: list[str]) -> Action:
         if reader.peek() not in ("", "using", "where", "returning"):
             raise reader.syntax_error()
         return f"delete from {table} {rewrite(reader.rest())}"
-    if tokens[1:2] == ["query_group"] and tokens[0] in ("set", "reset", "show"):
-        return render([tokens[0], "standin.query_group", *tokens[2:]])
+    if len(tokens) > 1 and tokens[0] in ("set", "reset", "show") and tokens[1] in REDSHIFT_SETTINGS:
+        return render([tokens[0], f"standin.{tokens[1]}", *tokens[2:]])
+    if tokens[:2] == ["alter", "user"] and tokens[3:-1] == ["session", "timeout"]:
+        # Redshift's least is 60 seconds, which no test could wait for.
+        return f"alter user {tokens[2]} set idle_session_timeout to '{tokens[-1]}s'"
+    if tokens[1:2] == ["assumerole"]:
+        return _assume_role(reader)
     if not tokens or reader.accept(*SHARED_STATEMENTS):
         return rewrite(tokens)
     raise Refusal(f"Redshift, or its stand-in, does not support {render(tokens[:2]).upper()}", "42601")
+
+
+def _assume_role(reader: Reader) -> str:
+    """The stand-in has one IAM role, so the right to assume it is the right to run one function."""
+    verb = reader.expect("grant assumerole on", "revoke assumerole on").split()[0]
+    reader.take()
+    direction, user = reader.expect("to", "from"), reader.take()
+    reader.expect("for copy", "for all")
+    reader.finish()
+    return f"{verb} execute on function standin_assume_role {direction} {user}"
 
 
 def _copy(reader: Reader) -> Copy:

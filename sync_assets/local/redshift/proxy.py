@@ -23,6 +23,7 @@ SESSION_SETTINGS = {
 ERRORS = {
     b"28P01": {b"C": b"28000"},
     b"40001": {b"C": b"XX000", b"M": b"1023", b"D": b"Serializable isolation violation on table"},
+    b"57014": {b"M": b"Query (1) canceled on user's request"},
 }
 _NEEDS_NO_ANSWER = (b"\0\0\0\0", b"\0\0\0\x0c")
 

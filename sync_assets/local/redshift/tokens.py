@@ -31,9 +31,9 @@ class Refusal(Exception):
 
 
 def tokenize(sql: str) -> list[str]:
-    """Everything but string literals is lowercased, as Redshift does even to quoted names."""
+    """Everything but string literals and IAM's users is lowercased, as Redshift does even to quoted names."""
     return [
-        token if token[-1] in "'$" else token.translate(_ASCII_LOWER)
+        token if token[-1] in "'$" or token.startswith(('"IAM:', '"IAMR:')) else token.translate(_ASCII_LOWER)
         for token in _TOKEN.findall(sql)
         if token
     ]
