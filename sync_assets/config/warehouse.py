@@ -38,6 +38,17 @@ class WarehouseConfig(Section):
             *(["host"] if self.workgroup or self.cluster_identifier else []),
         )
 
+    def is_serverless(self) -> bool:
+        if self.workgroup or self.cluster_identifier:
+            return self.workgroup is not None
+        return self.host is not None and ".redshift-serverless." in self.host.get()
+
+    def ignores_user(self) -> bool:
+        """Whether the database user comes from a secret or from the IAM identity, whatever `user` says."""
+        if self.via == "connector":
+            return not self.password and self.is_serverless()
+        return self.secret_arn is not None or self.is_serverless()
+
     @model_validator(mode="after")
     def _can_sign_in(self) -> Self:
         if self.cluster_identifier and self.workgroup:

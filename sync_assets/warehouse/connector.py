@@ -1,5 +1,7 @@
 """Redshift through redshift-connector."""
 
+import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from ssl import SSLError
@@ -7,12 +9,17 @@ from typing import Any
 
 import boto3
 import redshift_connector
+from botocore.exceptions import BotoCoreError, ClientError
 
 from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError, SyncError, TransientError
-from sync_assets.warehouse.executor import Executor, Row, refusal
+from sync_assets.warehouse.aws import aws_error
+from sync_assets.warehouse.causes import CANCELLED, cause_of
+from sync_assets.warehouse.executor import SESSION_SETTING, Executor, Row, refusal
 
 _SSL_MODES = ("verify-full", "verify-ca", "require", "disable")
+_IDLE_SECONDS = 1
+_CREATES_TEMPORARY = re.compile(r"CREATE TEMP TABLE (.+?) (?:\(|AS )")
 
 
 def connect_arguments(config: WarehouseConfig) -> dict[str, Any]:
@@ -61,12 +68,17 @@ class Connector(Executor):
         super().__init__(config)
         self._connection: Any = None
         self._pid: int | None = None
+        self._last_used = 0.0
+        self._temporary: set[str] = set()
 
     def query(self, sql: str) -> list[Row]:
+        self._ensure_session()
         cursor = self._run(sql)
+        self._track_temporary([sql])
         return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
     def transaction(self, statements: Sequence[str]) -> list[int]:
+        self._ensure_session()
         self._run("BEGIN")
         try:
             counts = [max(self._run(sql).rowcount, 0) for sql in statements]
@@ -79,13 +91,34 @@ class Connector(Executor):
         except BaseException:
             self.close()
             raise
+        self._track_temporary(statements)
         return counts
 
     def close(self) -> None:
+        self._temporary.clear()
         connection, self._connection = self._connection, None
         if connection:
             with suppress(Exception):
                 connection.close()
+
+    def _ensure_session(self) -> None:
+        """Connect, also in place of a session that Redshift ended while it was idle and held nothing of ours.
+
+        A statement that fails with its session may have taken effect, so an idle session is tried first.
+        """
+        if self._connection and not self._temporary and time.monotonic() - self._last_used > _IDLE_SECONDS:
+            with suppress(TransientError):
+                self._run("SELECT 1")
+        if self._connection is None:
+            self._connect()
+
+    def _track_temporary(self, statements: Sequence[str]) -> None:
+        for sql in statements:
+            if created := _CREATES_TEMPORARY.match(sql):
+                self._temporary.add(created[1])
+            elif sql.startswith("DROP TABLE "):
+                dropped = sql.removeprefix("DROP TABLE ").removeprefix("IF EXISTS ")
+                self._temporary.difference_update(dropped.split(", "))
 
     def _connect(self) -> None:
         arguments = connect_arguments(self.config)
@@ -95,21 +128,25 @@ class Connector(Executor):
             raise _connect_error(error, arguments) from None
         self._connection.autocommit = True
         try:
-            [(database, self._pid)] = self.query("SELECT current_database(), pg_backend_pid()")
+            [(database, self._pid)] = self._run("SELECT current_database(), pg_backend_pid()").fetchall()
             self.require_database(database)
-            self.query(f"SET statement_timeout TO {int(self.config.timeout.total_seconds() * 1000)}")
+            self._run(f"SET statement_timeout TO {int(self.config.timeout.total_seconds() * 1000)}")
+            self._run(SESSION_SETTING)
         except BaseException:
             self.close()
             raise
 
     def _run(self, sql: str) -> Any:
-        if self._connection is None:
-            self._connect()
+        started = time.monotonic()
         try:
             return self._connection.cursor().execute(sql)
         except Exception as error:
             said = _server_message(error)
             if said and error.args[0].get("S") != "FATAL":
+                # Redshift words its statement_timeout as it does a cancellation by hand.
+                late = time.monotonic() - started >= self.config.timeout.total_seconds()
+                if late and cause_of(said) == CANCELLED:
+                    raise self.out_of_time(sql) from None
                 raise refusal(said, sql) from None
             self.close()
             raise TransientError(
@@ -118,6 +155,8 @@ class Connector(Executor):
         except BaseException:
             self._cancel()
             raise
+        finally:
+            self._last_used = time.monotonic()
 
     def _cancel(self) -> None:
         """The run is being terminated, and Redshift would go on working for a client that has left."""
@@ -136,6 +175,9 @@ def _server_message(error: Exception) -> str | None:
 def _connect_error(error: Exception, arguments: dict[str, Any]) -> SyncError:
     if said := _server_message(error):
         return refusal(said)
+    for cause in (error, *error.args):
+        if isinstance(cause, ClientError | BotoCoreError):
+            return aws_error(cause, "Signing in to Redshift with IAM")
     failed = f"Cannot connect to Redshift at {arguments.get('host', 'its IAM endpoint')}:{arguments['port']}: {error}."
     if "SSL" in str(error) or any(isinstance(cause, SSLError) for cause in error.args):
         return SyncError(

@@ -1,54 +1,53 @@
 """Redshift through boto3's Data API."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
 from botocore import exceptions as aws
 from botocore.config import Config
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
-from sync_assets.config.fields import spell_duration
 from sync_assets.errors import SyncError, TransientError
-from sync_assets.warehouse.executor import Executor, Row, refusal
+from sync_assets.warehouse.aws import USE_CONNECTOR, aws_error
+from sync_assets.warehouse.executor import SESSION_SETTING, Executor, Row, excerpt, refusal
 
 if TYPE_CHECKING:
     from mypy_boto3_redshift_data import RedshiftDataAPIServiceClient
 
+T = TypeVar("T")
+
 MAX_BATCH = 40
-_PASSING = (
-    "Throttling",
-    "ActiveStatementsExceeded",
-    "InternalServer",
-    "DatabaseConnection",
-    "ServiceUnavailable",
-)
+_ENDED = ("FINISHED", "FAILED", "ABORTED")
+_WAIT_SECONDS = 20
+_OUTAGE_SECONDS = 300
+# A killed run's open transaction holds its locks for this long.
+_KEEP_ALIVE_SECONDS = 120
 
 
 class DataApi(Executor):
     keeps_session = False
-    max_statement_bytes = 100_000
+    max_statement_bytes = 200_000
     _database_checked = False
 
     def query(self, sql: str) -> list[Row]:
-        outcome = self._run(self._client.execute_statement, [sql], Sql=sql)
-        if not outcome.get("HasResultSet"):
-            return []
-        with _asking():
-            pages = self._client.get_paginator("get_statement_result").paginate(Id=outcome["Id"])
-            return [tuple(map(_value, record)) for page in pages for record in page["Records"]]
+        self._require_fit([sql])
+        outcome = self._run([sql], self._address())
+        return _persistently(self._rows, outcome["Id"]) if outcome.get("HasResultSet") else []
 
     def transaction(self, statements: Sequence[str]) -> list[int]:
-        if len(statements) > MAX_BATCH:
-            raise SyncError(
-                f"This transaction has {len(statements)} statements, and the Data API takes {MAX_BATCH}. "
-                "Publish it once with `via: connector`."
-            )
-        outcome = self._run(self._client.batch_execute_statement, statements, Sqls=list(statements))
-        return [max(part.get("ResultRows", 0), 0) for part in outcome["SubStatements"]]
+        self._require_fit(statements)
+        batch = [SESSION_SETTING, *statements]
+        if len(batch) <= MAX_BATCH:
+            outcomes = self._run(batch, self._address())["SubStatements"]
+        else:
+            outcomes = self._in_session(batch)
+        return [max(outcome.get("ResultRows", 0), 0) for outcome in outcomes[1:]]
 
     def close(self) -> None:
         if "_client" in self.__dict__:
@@ -66,16 +65,13 @@ class DataApi(Executor):
     def _address(self) -> dict[str, str]:
         config = self.config
         address = {"Database": config.database.get()}
-        if named := config.workgroup or config.cluster_identifier:
-            name, serverless = named.get(), config.workgroup is not None
-        else:
-            # An endpoint's first label is its cluster or workgroup.
-            name, _, domain = (config.host.get() if config.host else "").partition(".")
-            serverless = ".redshift-serverless." in domain
-        address["WorkgroupName" if serverless else "ClusterIdentifier"] = name
+        # An endpoint's first label is its cluster or workgroup.
+        named = config.workgroup or config.cluster_identifier
+        name = named.get() if named else (config.host.get() if config.host else "").partition(".")[0]
+        address["WorkgroupName" if config.is_serverless() else "ClusterIdentifier"] = name
         if config.secret_arn:
             address["SecretArn"] = config.secret_arn.get()
-        elif config.user and not serverless:
+        elif config.user and not config.ignores_user():
             address["DbUser"] = config.user.get()
         return address
 
@@ -87,40 +83,83 @@ class DataApi(Executor):
             self._database_checked = False
             raise
 
-    def _run(
-        self, submit: Callable[..., Any], statements: Sequence[str], **request: object
-    ) -> Mapping[str, Any]:
+    def _require_fit(self, statements: Sequence[str]) -> None:
+        for sql in statements:
+            if (size := len(sql.encode())) > self.max_statement_bytes:
+                raise SyncError(
+                    f"{excerpt(sql)} has {size:,} bytes, and the Data API takes {self.max_statement_bytes:,}. "
+                    f"It was not run. {USE_CONNECTOR}"
+                )
+
+    def _in_session(self, statements: Sequence[str]) -> list[Mapping[str, Any]]:
+        """Run a transaction that is too long for a batch, one call for each statement."""
+        begun = self._run(["BEGIN"], {**self._address(), "SessionKeepAliveSeconds": _KEEP_ALIVE_SECONDS})
+        session = {"SessionId": begun["SessionId"]}
+        closing = {**session, "SessionKeepAliveSeconds": 1}
+        try:
+            outcomes = [self._run([sql], session) for sql in statements]
+        except BaseException:
+            with suppress(SyncError):
+                self._run(["ROLLBACK"], closing)
+            raise
+        self._run(["COMMIT"], closing)
+        return outcomes
+
+    def _run(self, statements: Sequence[str], where: Mapping[str, Any]) -> Mapping[str, Any]:
         if not self._database_checked:
             self._check_database()
-        with _asking():
-            # boto3 sends the same token when it retries, so a lost reply does not run the SQL twice.
-            statement_id = submit(**self._address(), **request, ClientToken=str(uuid.uuid4()))["Id"]
+        statement_id = self._submit(statements, where)
         try:
             outcome = self._wait(statement_id)
+            if outcome["Status"] not in _ENDED:
+                raise self.out_of_time(_culprit(statements, outcome, "STARTED"))
         except BaseException:
             with suppress(aws.ClientError, aws.BotoCoreError):
                 self._client.cancel_statement(Id=statement_id)
             raise
         if outcome["Status"] != "FINISHED":
-            parts = zip(statements, outcome.get("SubStatements", []), strict=False)
-            culprit = next((sql for sql, part in parts if part.get("Status") == "FAILED"), statements[0])
-            raise refusal(outcome.get("Error") or "it was aborted", culprit)
+            said = outcome.get("Error") or "Query canceled on user's request"
+            raise refusal(said, _culprit(statements, outcome, "FAILED"))
         return outcome
 
+    def _submit(self, statements: Sequence[str], where: Mapping[str, Any]) -> str:
+        """Does not wait, since a run that is terminated needs the id to cancel with."""
+        # boto3 sends the same token when it retries, so a lost reply does not run the SQL twice.
+        request: dict[str, Any] = {**where, "ClientToken": str(uuid.uuid4())}
+        with _asking():
+            if len(statements) == 1:
+                return self._client.execute_statement(Sql=statements[0], **request)["Id"]
+            return self._client.batch_execute_statement(Sqls=list(statements), **request)["Id"]
+
     def _wait(self, statement_id: str) -> Mapping[str, Any]:
+        """The statement's description once it has ended, or once its time is up."""
         deadline = time.monotonic() + self.config.timeout.total_seconds()
-        pause = 0.01
-        while time.monotonic() < deadline:
-            time.sleep(pause)
-            with _asking():
-                outcome = self._client.describe_statement(Id=statement_id)
-            if outcome["Status"] in ("FINISHED", "FAILED", "ABORTED"):
+        while True:
+            seconds = min(max(math.ceil(deadline - time.monotonic()), 1), _WAIT_SECONDS)
+            outcome = _persistently(self._client.describe_statement, Id=statement_id, WaitTimeSeconds=seconds)
+            if outcome["Status"] in _ENDED or time.monotonic() >= deadline:
                 return outcome
-            pause = min(pause * 1.5, 2)
-        raise SyncError(
-            f"Data API statement {statement_id} did not finish in {spell_duration(self.config.timeout)} and was "
-            "cancelled. Raise warehouse.timeout if it needs longer."
-        )
+
+    def _rows(self, statement_id: str) -> list[Row]:
+        pages = self._client.get_paginator("get_statement_result").paginate(Id=statement_id)
+        return [tuple(map(_value, record)) for page in pages for record in page["Records"]]
+
+
+@retry(
+    retry=retry_if_exception_type(TransientError),
+    wait=wait_random_exponential(0.5, max=15),
+    stop=stop_after_delay(_OUTAGE_SECONDS),
+    reraise=True,
+)
+def _persistently(ask: Callable[..., T], *arguments: object, **named: object) -> T:
+    """Ask about a statement until an answer comes: a fault of the API says nothing of the statement's health."""
+    with _asking():
+        return ask(*arguments, **named)
+
+
+def _culprit(statements: Sequence[str], outcome: Mapping[str, Any], status: str) -> str:
+    parts = zip(statements, outcome.get("SubStatements", []), strict=False)
+    return next((sql for sql, part in parts if part.get("Status") == status), statements[-1])
 
 
 def _require_whole(parsed: Mapping[str, object], **_: object) -> None:
@@ -137,15 +176,5 @@ def _value(field: Mapping[str, object]) -> object:
 def _asking() -> Iterator[None]:
     try:
         yield
-    except aws.ClientError as error:
-        if error.response.get("Error", {}).get("Code", "").startswith(_PASSING):
-            raise TransientError(f"The Data API failed: {error}. This usually passes; run again.") from None
-        raise SyncError(
-            f"The Data API refused: {error}. Check the warehouse section and the IAM policy."
-        ) from None
-    except (aws.ConnectionError, aws.HTTPClientError) as error:
-        raise TransientError(f"Cannot reach the Data API: {error}. Check the network path.") from None
-    except aws.BotoCoreError as error:
-        raise SyncError(
-            f"Cannot use the Data API: {error}. Check warehouse.region and the AWS credentials."
-        ) from None
+    except (aws.ClientError, aws.BotoCoreError) as error:
+        raise aws_error(error, "The Data API") from None

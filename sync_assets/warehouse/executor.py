@@ -4,21 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+from sync_assets.config.fields import spell_duration
 from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import SyncError, TransientError
+from sync_assets.warehouse.causes import PASSING, Refused, cause_of
 
 Row = tuple[Any, ...]
 
-_PASSING = (
-    "serializable isolation violation", "could not serialize", "deadlock detected", "concurrent transaction",
-    "terminating connection", "too many connections", "connection limit", "system is starting up",
-    "system is shutting down", "slowdown", "please reduce your request rate",
-)  # fmt: skip
-_REMEDIES = {
-    "permission denied": "Grant what docs/going-live.md lists.",
-    "authentication failed": "Check warehouse.user and warehouse.password.",
-    "statement timeout": "Raise warehouse.timeout if the statement needs longer.",
-}
+SESSION_SETTING = "SET json_parse_dedup_attributes TO ON"
+"""Keeps the last of a repeated JSON field. Otherwise one such record in a landed file blocks its table."""
 
 
 class Executor(ABC):
@@ -52,6 +46,12 @@ class Executor(ABC):
                 "was written. Check the host, and any proxy in front of it."
             )
 
+    def out_of_time(self, sql: str) -> SyncError:
+        return SyncError(
+            f"{excerpt(sql)} did not finish in {spell_duration(self.config.timeout)} and was cancelled. Raise "
+            "warehouse.timeout if it needs longer."
+        )
+
     def __enter__(self) -> Self:
         return self
 
@@ -61,12 +61,10 @@ class Executor(ABC):
 
 def refusal(message: str, sql: str = "") -> SyncError:
     """Our error for what Redshift said."""
-    lowered = message.lower()
-    what = f"`{' '.join(sql.split())[:160]}`" if sql else "the connection"
-    text = f"Redshift refused {what}: {message.strip().rstrip('.')}."
-    if any(sign in lowered for sign in _PASSING):
-        return TransientError(f"{text} This usually passes; run again.")
-    remedy = next(
-        (r for sign, r in _REMEDIES.items() if sign in lowered), "`sync-assets doctor` checks the set-up."
-    )
-    return SyncError(f"{text} {remedy}")
+    problem = f"Redshift refused {excerpt(sql) if sql else 'the connection'}: {message.strip().rstrip('.')}."
+    cause = cause_of(message)
+    return TransientError(f"{problem} {cause.remedy}") if cause == PASSING else Refused(problem, cause)
+
+
+def excerpt(sql: str) -> str:
+    return f"`{' '.join(sql.split())[:160]}`"
