@@ -1,20 +1,42 @@
 """The errors that users see, and the scrubbing of secrets from them."""
 
+import re
 from urllib.parse import quote, quote_plus
 
-_secrets: set[str] = set()
+_secrets: dict[str, re.Pattern[str]] = {}
+"""Each spelling of a secret, and what finds it. The first group is the text before it, which stays."""
+
+_LABEL = r"(?i:pwd|password|secret|token)[\"']?(?: ?[=:] ?|%3[ADad])[{\"']?"
 
 
 def keep_secret(value: str) -> str:
     """Have `redact` hide this value, in each spelling that a driver may echo."""
-    if value:
-        _secrets.update((value, quote(value, safe=""), quote_plus(value), value.replace("}", "}}")))
+    for spelling in {
+        value,
+        quote(value, safe=""),
+        quote_plus(value),
+        value.replace("}", "}}"),
+        repr(value)[1:-1],
+    }:
+        if spelling and spelling not in _secrets:
+            _secrets[spelling] = re.compile(_pattern(spelling))
     return value
+
+
+def _pattern(secret: str) -> str:
+    """Hiding a short secret inside other words would garble the message, and give the secret away too."""
+    text = re.escape(secret)
+    if len(secret) <= 2:
+        return rf"""({_LABEL}|:(?={text}@)|'(?={text}')|"(?={text}")){text}(?!\w)"""
+    if len(secret) < (12 if secret.isalpha() else 8):
+        return rf"(%[0-9A-Fa-f]{{2}}|(?<![\w-])){text}(?![\w-])"
+    return f"(){text}"
 
 
 def redact(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "***")
+        if secret in text:
+            text = _secrets[secret].sub(r"\1***", text)
     return text
 
 

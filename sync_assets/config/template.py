@@ -5,18 +5,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import quote
 
 from pydantic_core import CoreSchema, core_schema
 
+from sync_assets.config.url import UnclearLogin, with_encoded_login
 from sync_assets.errors import ConfigError, keep_secret
 from sync_assets.model.names import suggest
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_HOST_AND_ON = r"(?:\[[0-9A-Fa-f:]+\]|[\w.\\%-]*)(?:[:,]\d+)?(?:/[^?@]*)?(?:\?.*)?"
-# The password ends at the first @ after which a well-formed rest follows, so it may hold any character.
-_LOGIN = re.compile(rf"([\w+]+://)([^:/?]*):(.*?)@({_HOST_AND_ON})", re.DOTALL)
-_SECRET_OPTION = re.compile(r"(?i)\b(?:pwd|password)=(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
 
 
 @dataclass(frozen=True)
@@ -32,25 +29,23 @@ class Template:
 
     def integer(self) -> int:
         value = self.get().strip()
-        if not value.isdecimal():
-            raise ConfigError(f"{self.place}: expected a whole number, got {value!r}.")
+        if not value.isdecimal() or len(value) > 9:
+            raise ConfigError(f"{self.place}: expected a whole number.")
         return int(value)
 
     def url(self) -> str:
         """A database URL with its login percent-encoded, however the password was written."""
         in_login = range(self.text.find("://") + 1 or len(self.text), self.text.rfind("@"))
         url = self._fill(lambda value, at: quote(value, safe="") if at in in_login else value).strip()
-        if login := _LOGIN.fullmatch(url):
-            scheme, user, password, rest = login.groups()
-            keep_secret(password)
-            user, password = (
-                quote(part, safe="") for part in (unquote(user), keep_secret(unquote(password)))
-            )
-            url = f"{scheme}{user}:{password}@{rest}"
-        for name, value in parse_qsl(url.partition("?")[2]):
-            for braced, bare in _SECRET_OPTION.findall(f"{name}={value}"):
-                keep_secret(braced.replace("}}", "}") or bare)
-        return url
+        try:
+            return with_encoded_login(url)
+        except UnclearLogin:
+            raise ConfigError(
+                f"{self.place}: not a URL of the form kind://user:password@host:port/database, or it is unclear "
+                "where its password ends. In the password and after the host, write @ as %40, / as %2F and ? as "
+                "%3F. Or keep the password in a variable of its own, where it may hold anything: "
+                "kind://user:${PASSWORD}@host."
+            ) from None
 
     def _fill(self, spell: Callable[[str, int], str]) -> str:
         def value(found: re.Match[str]) -> str:
