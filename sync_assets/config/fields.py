@@ -1,38 +1,111 @@
 """The kinds of value that sync.yaml holds."""
 
 import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from typing import Annotated, Any
+from enum import Enum
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails
 
-from sync_assets.model.names import suggest
+from sync_assets.model.names import closest, suggest
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _SPAN = r"(\d{1,6})\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 
 
+class _Empty(Enum):
+    EMPTY = "empty"
+
+
+EMPTY = _Empty.EMPTY
+"""The value of a key with nothing after it, which counts as not set. A written `null` is None."""
+
+
+def overlay(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of both. Those of `own` win, unless they are empty."""
+    return {**base, **{key: value for key, value in own.items() if value is not EMPTY or key not in base}}
+
+
 class Section(BaseModel):
+    """A mapping of sync.yaml. Validating one gives all of its mistakes, not the first."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _validate(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         if given is None:
-            return {}
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.model_fields:
-                    raise UnknownKey(str(key), list(cls.model_fields))
+            given = {}
+        if not isinstance(given, dict):
+            return handler(given)
+        fields, known, problems = cls.model_fields, {}, []
+        for key, value in given.items():
+            if key not in fields:
+                problems.append(problem(UnknownKey(str(key), fields), str(key)))
+            elif value is not EMPTY:
+                known[key] = value
+            elif fields[key].is_required():
+                known[key] = None
+        known = cls._prepared(known)
+        problems += cls._problems(known)
+        try:
+            section = handler(known)
+        except ValidationError as error:
+            problems += problems_of(error)
+        if problems:
+            raise ValidationError.from_exception_data(cls.__name__, problems, hide_input=True)
+        return section
+
+    @classmethod
+    def _prepared(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """The values to validate."""
         return given
+
+    @classmethod
+    def _problems(cls, given: dict[str, Any]) -> list[InitErrorDetails]:
+        """The mistakes that no single field can see. `given` is not validated yet."""
+        return []
+
+
+def problem(cause: ValueError, *place: str) -> InitErrorDetails:
+    return {"type": "value_error", "loc": place, "input": "", "ctx": {"error": cause}}
+
+
+def problems_of(error: ValidationError, *place: str) -> list[InitErrorDetails]:
+    return [
+        {"type": e["type"], "loc": (*place, *e["loc"]), "input": e["input"], "ctx": e.get("ctx", {})}
+        for e in error.errors(include_url=False)
+    ]
 
 
 class UnknownKey(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        hint = suggest(key, known) or f" The keys here are: {', '.join(known)}."
-        super().__init__(f"unknown key.{hint}")
-        self.key = key
+    def __init__(self, key: str, known: Iterable[str]) -> None:
+        super().__init__("unknown key")
+        self._word = re.split(r"[=:]", key[:100])[0]
+        self._known = known
+
+    @property
+    def meant(self) -> str | None:
+        return closest(self._word, self._known)
+
+    def explain(self) -> str:
+        hint = suggest(self._word, self._known) or f" The keys here are: {', '.join(self._known)}."
+        return f"{self}.{hint}"
+
+
+# No message below repeats the value: a line that lost its key, or the wrong variable, puts a secret there.
 
 
 def parse_duration(given: object) -> timedelta:
@@ -41,8 +114,8 @@ def parse_duration(given: object) -> timedelta:
     text = str(given).strip().lower()
     if text == "0":
         return timedelta(0)
-    if not re.fullmatch(f"(?:{_SPAN})+", text):
-        raise ValueError(f"expected a duration with a unit, such as 30s, 10m, 1h or 1d; got {given!r}")
+    if not re.fullmatch(f"(?:{_SPAN}){{1,10}}", text):
+        raise ValueError("expected a duration with a unit, such as 30s, 10m, 1h or 1d")
     return timedelta(seconds=sum(int(n) * _UNITS[unit[0]] for n, unit in re.findall(_SPAN, text)))
 
 
@@ -68,8 +141,10 @@ def _cadence(span: timedelta) -> timedelta:
 def _zone(name: str) -> str:
     known = {zone.casefold(): zone for zone in _zones_like(name)}
     if name.casefold() not in known:
-        hint = suggest(name, known.values()) or " Use an IANA name, such as America/Chicago or UTC."
-        raise ValueError(f"unknown time zone {name!r}.{hint}")
+        hint = suggest(name, known.values())
+        if hint and re.fullmatch(r"[\w/+-]+", name):
+            raise ValueError(f"unknown time zone {name!r}.{hint}")
+        raise ValueError(f"unknown time zone.{hint or ' Use an IANA name, such as America/Chicago or UTC.'}")
     return known[name.casefold()]
 
 
@@ -83,20 +158,17 @@ def _zones_like(name: str) -> set[str]:
 def parse_instant(given: object) -> datetime:
     """A date or time, in UTC unless it says otherwise."""
     text = given.isoformat() if isinstance(given, date) else str(given).strip()
-    try:
+    with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(
-            f"expected a UTC date or time, such as 2026-09-01 or 2026-09-01T10:30; got {text!r}"
-        ) from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise ValueError("expected a UTC date or time, such as 2026-09-01 or 2026-09-01T10:30")
 
 
 def _share(given: object) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(%?)", str(given).strip())
     share = float(found[1]) / (100 if found[2] else 1) if found else -1
     if not 0 <= share <= 1:
-        raise ValueError(f"expected a share from 0% to 100%, such as 50%; got {given!r}")
+        raise ValueError("expected a share from 0% to 100%, such as 50%")
     return share
 
 

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from sync_assets.config.fields import PlainName, Section
+from sync_assets.config.fields import PlainName, Section, problem
 from sync_assets.config.sources import OneRosterSourceConfig, SqlSourceConfig
 from sync_assets.config.tables import OneRosterTable, SqlTable
 from sync_assets.config.template import Template
@@ -101,24 +101,24 @@ class Config(Section):
 
     @cached_property
     def tables(self) -> tuple[TableConfig, ...]:
-        found = []
-        for source_name, source in self.sources.items():
-            for listed_as, options in source.tables.items():
-                try:
-                    name = options.target_name(listed_as)
-                except ValueError as error:
-                    raise TableProblem(source_name, listed_as, str(error)) from None
-                found.append(TableConfig(source_name, name, listed_as, source, options))
-        return tuple(found)
+        return tuple(
+            TableConfig(source_name, options.target_name(listed_as), listed_as, source, options)
+            for source_name, source in self.sources.items()
+            for listed_as, options in source.tables.items()
+        )
 
     @model_validator(mode="after")
     def _distinct_targets(self) -> Self:
         owners: dict[str, TableConfig] = {}
+        problems = []
         for table in self.tables:
             for target in (f"{table.target_schema}.{name}" for name in table.targets):
                 if (other := owners.setdefault(target, table)) is not table:
-                    problem = f"this and {other.listed_as} both become {target}. Give one another `target`"
-                    raise TableProblem(table.source_name, table.listed_as, problem)
+                    clash = f"this and {other.listed_as} both become {target}. Give one another `target`"
+                    place = ("sources", table.source_name, table.source.type, "tables", table.listed_as)
+                    problems.append(problem(ValueError(clash), *place))
+        if problems:
+            raise ValidationError.from_exception_data(type(self).__name__, problems, hide_input=True)
         return self
 
     def require_variables(self, tables: Sequence[TableConfig]) -> None:
@@ -147,9 +147,3 @@ class Config(Section):
                 )
         wanted = {pattern.lower() for pattern in patterns}
         return [table for table, known in names if not wanted or wanted & known]
-
-
-class TableProblem(ValueError):
-    def __init__(self, source: str, table: str, problem: str) -> None:
-        super().__init__(problem)
-        self.path = ("sources", source, "tables", table)

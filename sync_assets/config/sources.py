@@ -2,16 +2,30 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator
 from pydantic_core import InitErrorDetails
 
 from sync_assets.config.endpoint import DeclarationError, resolve
-from sync_assets.config.fields import Cadence, Duration, Instant, Names, PlainName, Section, Zone
-from sync_assets.config.tables import Hold, OneRosterTable, SqlTable
+from sync_assets.config.fields import (
+    EMPTY,
+    Cadence,
+    Duration,
+    Instant,
+    Names,
+    PlainName,
+    Section,
+    Zone,
+    overlay,
+    problem,
+    problems_of,
+)
+from sync_assets.config.tables import Hold, OneRosterTable, SqlTable, Table, default_target
 from sync_assets.config.template import Template
 from sync_assets.model.names import columns_named, listed_names
+
+MAX_INHERITED_CHARACTERS = 20_000_000
 
 
 class Schedule(Hold):
@@ -25,6 +39,8 @@ class Verify(Section):
 
 class Source(Section):
     """What every kind of source has."""
+
+    table_type: ClassVar[type[Table]]
 
     url: Template
     target_schema: PlainName | None = None
@@ -40,20 +56,45 @@ class Source(Section):
         given = (self.defaults or {}).get(key) or ()
         return (given,) if isinstance(given, str) else tuple(given)
 
-    @model_validator(mode="before")
     @classmethod
-    def _apply_defaults(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not isinstance(given.get("tables"), dict):
+    def _prepared(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults, tables = given.get("defaults"), given.get("tables") or {}
+        if not isinstance(tables, dict):
             return given
-        defaults = given["defaults"] if isinstance(given.get("defaults"), dict) else {}
+        if not isinstance(defaults, dict):
+            return {**given, "tables": {str(name): own for name, own in tables.items()}}
+        if len(tables) * len(repr(defaults)) > MAX_INHERITED_CHARACTERS:
+            raise ValueError("`defaults` is too large for so many tables. Move its long values to the tables")
+        known = cls.table_type.model_fields
+        defaults = {key: value for key, value in defaults.items() if value is not EMPTY or key not in known}
+        inherited = {key: value for key, value in defaults.items() if key in known}
         tables = {
-            str(name): {**defaults, **(own or {})} if own is None or isinstance(own, dict) else own
-            for name, own in given["tables"].items()
+            str(name): overlay(inherited, own or {}) if own is None or isinstance(own, dict) else own
+            for name, own in tables.items()
         }
-        return {**given, "tables": tables}
+        return {**given, "defaults": defaults, "tables": tables}
+
+    @classmethod
+    def _problems(cls, given: dict[str, Any]) -> list[InitErrorDetails]:
+        problems = []
+        defaults, tables = given.get("defaults"), given.get("tables")
+        try:
+            cls.table_type.model_validate(defaults if isinstance(defaults, dict) else {})
+        except ValidationError as error:
+            # What `defaults` lacks as a whole, such as a cursor, each table may give.
+            problems += [found for found in problems_of(error, "defaults") if found["loc"] != ("defaults",)]
+        for name, own in tables.items() if isinstance(tables, dict) else ():
+            if not isinstance(own, dict) or own.get("target") in (None, EMPTY):
+                try:
+                    default_target(name)
+                except ValueError as error:
+                    problems.append(problem(error, "tables", name))
+        return problems
 
 
 class SqlSourceConfig(Source):
+    table_type = SqlTable
+
     type: Literal["sql"]
     timezone: Zone
     server_timezone: Zone | None = None
@@ -73,6 +114,8 @@ class SqlSourceConfig(Source):
 
 
 class OneRosterSourceConfig(Source):
+    table_type = OneRosterTable
+
     type: Literal["oneroster"]
     token_url: Template
     client_id: Template
@@ -94,8 +137,7 @@ class OneRosterSourceConfig(Source):
             try:
                 resolve(name, table, tables)
             except DeclarationError as error:
-                place = (name, *error.place)
-                problems.append({"type": "value_error", "loc": place, "input": name, "ctx": {"error": error}})
+                problems.append(problem(error, name, *error.place))
         if problems:
             raise ValidationError.from_exception_data(cls.__name__, problems)
         return tables

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
+from pydantic_core import InitErrorDetails
 
-from sync_assets.config.fields import Duration, Names, PlainName, Section, Share
+from sync_assets.config.fields import Duration, Names, PlainName, Section, Share, problem
 from sync_assets.model.manifest import Deletes, UnfitPolicy
 from sync_assets.model.names import snake_case, split_table_name
 
@@ -33,20 +34,33 @@ class Table(Section):
     deletes_every: Duration = timedelta(days=1)
     max_drop: Share = 0.5
     on_schema_change: Literal["evolve", "fail"] = "evolve"
-    # YAML reads a bare null as nothing at all.
+    # YAML reads the word null as None.
     unfit_values: Annotated[UnfitPolicy, BeforeValidator(lambda v: "null" if v is None else v)] = "fail"
 
     def target_name(self, listed_as: str) -> str:
-        if self.target:
-            return self.target
-        words = snake_case(" ".join(filter(None, split_table_name(listed_as))))
-        # Dagster's op names are ASCII.
-        name = "".join(c for c in unicodedata.normalize("NFKD", words) if not unicodedata.combining(c))
-        if not re.fullmatch(r"[a-z0-9_]{1,120}", name):
-            raise ValueError(
-                "this gives no name of up to 120 ASCII letters and digits. Name it with `target`"
-            )
-        return name
+        return self.target or default_target(listed_as)
+
+
+def default_target(listed_as: str) -> str:
+    name = ascii_name(" ".join(filter(None, split_table_name(listed_as))))
+    if not re.fullmatch(r"[a-z0-9_]{1,120}", name):
+        raise ValueError("this gives no name of up to 120 ASCII letters and digits. Name it with `target`")
+    return name
+
+
+def ascii_name(words: str) -> str:
+    """snake_case without accents, since Dagster's op names are ASCII. Other scripts stay as they are."""
+    return "".join(
+        c for c in unicodedata.normalize("NFKD", snake_case(words)) if not unicodedata.combining(c)
+    )
+
+
+class NoCursor(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            "no cursor. Set `cursor` here or under `defaults` to the column that is stamped on every "
+            "change, or use `strategy: snapshot`"
+        )
 
 
 def _slices(given: object) -> object:
@@ -70,14 +84,10 @@ class SqlTable(Table):
     allow_masking: bool = False
     slices: Annotated[int | tuple[str, ...], BeforeValidator(_slices)] = 1
 
-    @model_validator(mode="after")
-    def _has_cursor(self) -> Self:
-        if self.strategy == "window" and not self.cursor:
-            raise ValueError(
-                "no cursor. Set `cursor` here or under `defaults` to the column that is stamped on every "
-                "change, or use `strategy: snapshot`"
-            )
-        return self
+    @classmethod
+    def _problems(cls, given: dict[str, Any]) -> list[InitErrorDetails]:
+        needs_cursor = given.get("strategy", "window") == "window"
+        return [problem(NoCursor())] if needs_cursor and not given.get("cursor") else []
 
 
 class OneRosterTable(Table):

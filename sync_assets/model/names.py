@@ -90,8 +90,14 @@ def split_table_name(name: str) -> tuple[str | None, str]:
     return (parts[0], parts[1]) if len(parts) == 2 else (None, parts[0])
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known word, with a leading blank; empty if none is close."""
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` may be a slip for."""
     by_fold = {k.casefold(): k for k in known}
     close = get_close_matches(word.casefold(), by_fold, n=1, cutoff=0.6)
-    return f" Did you mean {by_fold[close[0]]}?" if close else ""
+    return by_fold[close[0]] if close else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known word, with a leading blank; empty if none is close."""
+    close = closest(word, known)
+    return f" Did you mean {close}?" if close else ""

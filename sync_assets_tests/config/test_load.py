@@ -192,7 +192,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         ("#" * 2**21, "over 1 MiB"),
         ("[" * 100, "nests deeper than 20"),
         (BOMB, "aliases expand"),
-        ("a: &a [*a]", "aliases expand"),
+        ("a: &a [*a]", "refers to itself"),
         (b"a: \xe9", "line 1: not UTF-8"),
     ],
     ids=range(7),
