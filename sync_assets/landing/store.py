@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from botocore import exceptions as aws
 
 from sync_assets.errors import SyncError, TransientError
+from sync_assets.landing.faults import s3_error
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -19,12 +20,9 @@ R = TypeVar("R")
 
 _POOL_SIZE = 10  # boto3 keeps this many connections
 _DELETE_BATCH = 1_000
-_PASSING = {"SlowDown", "RequestTimeout", "ConditionalRequestConflict", "Throttling", "ExpiredToken"}
 _CUT = (aws.ConnectionError, aws.HTTPClientError, aws.IncompleteReadError, aws.ResponseStreamingError)
-_REMEDIES = {
-    "NoSuchBucket": "Create the bucket, or correct landing.bucket.",
-    "AccessDenied": "Grant the IAM policy in docs/going-live.md.",
-}
+_UNAVAILABLE = ("AccessDenied", "NotImplemented")
+_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class Folder:
                     self._require_whole(page, "IsTruncated")
                     count += sum(not version["IsLatest"] for version in page.get("Versions", []))
             except aws.ClientError as error:
-                if _code(error) not in ("AccessDenied", "NotImplemented"):
+                if _code(error) not in _UNAVAILABLE:
                     raise
                 return None
         return count
@@ -117,9 +115,8 @@ class Folder:
                     },
                 )
             for refused in reply.get("Errors", []):
-                raise SyncError(
-                    f"Cannot delete {refused['Key']}: {refused['Code']}. {_REMEDIES['AccessDenied']}"
-                )
+                failed = f"Cannot delete s3://{self.bucket}/{refused['Key']}"
+                raise s3_error(failed, refused["Code"], refused.get("Message", ""))
 
     def clear(self) -> None:
         self.delete(item.name for item in self.list())
@@ -128,6 +125,27 @@ class Folder:
         with self._asking("find", ""):
             headers = self.client.head_bucket(Bucket=self.bucket)["ResponseMetadata"]["HTTPHeaders"]
         return headers.get("x-amz-bucket-region") or self.client.meta.region_name
+
+    def expiry_rules(self) -> dict[str, str]:
+        """The prefix of each lifecycle rule that deletes or archives current files. Empty if we may not ask."""
+        with self._asking("read the lifecycle of", ""):
+            try:
+                rules = self.client.get_bucket_lifecycle_configuration(Bucket=self.bucket).get("Rules", [])
+            except aws.ClientError as error:
+                if _code(error) not in ("NoSuchLifecycleConfiguration", *_UNAVAILABLE):
+                    raise
+                return {}
+        found = {}
+        for rule in rules:
+            scope = rule.get("Filter", {})
+            deletes = rule.get("Expiration", {}).keys() & {"Days", "Date"}
+            archives = any(step.get("StorageClass") in _ARCHIVES for step in rule.get("Transitions", []))
+            # Our files have no tags.
+            tagged = scope.get("Tag") or scope.get("And", {}).get("Tags")
+            if rule["Status"] == "Enabled" and (deletes or archives) and not tagged:
+                prefix = scope.get("Prefix") or scope.get("And", {}).get("Prefix") or rule.get("Prefix", "")
+                found[rule.get("ID", prefix)] = prefix
+        return found
 
     def _require_whole(self, reply: Mapping[str, object], field: str) -> None:
         """boto3 takes a reply that was cut within its headers for a success with an empty body."""
@@ -140,11 +158,9 @@ class Folder:
         try:
             yield
         except aws.ClientError as error:
-            code, status = _code(error), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            if code in _PASSING or status >= 500:
-                raise TransientError(f"{failed}: {code}. This usually passes; run again.") from None
-            remedy = _REMEDIES.get(code, "Check landing.bucket, landing.region and the AWS credentials.")
-            raise SyncError(f"{failed}: {code}. {remedy}") from None
+            message = error.response.get("Error", {}).get("Message", "")
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            raise s3_error(failed, _code(error), message, status) from None
         except _CUT as error:
             raise TransientError(f"{failed}: {error}. Check the network path to S3.") from None
         except aws.BotoCoreError as error:

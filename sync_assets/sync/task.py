@@ -19,6 +19,9 @@ from sync_assets.warehouse.place import Place
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
+# S3 reserves these endings for directory buckets and for their access points.
+_DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
+
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
@@ -40,6 +43,11 @@ class Task:
 
 def landing_root(config: Config, connect: Callable[[], "S3Client"]) -> Folder:
     bucket, _, path = config.landing.bucket.get().removeprefix("s3://").partition("/")
+    if bucket.endswith(_DIRECTORY_BUCKETS):
+        raise ConfigError(
+            f"landing.bucket: {bucket} is a directory bucket (S3 Express One Zone). Those list their files in no "
+            "order, and the newest entry of a log is found by that order. Use a general purpose bucket."
+        )
     prefix = config.landing.prefix.get()
     try:
         client = connect()
