@@ -33,10 +33,7 @@ def doctor(select: tuple[str, ...]) -> None:
                 continue
             seen.add(finding.detail)
             failures += finding.fatal
-            word, colour = (
-                ("FAIL", "red") if finding.fatal else ("warn", "yellow") if finding.fix else ("ok  ", "green")
-            )
-            click.echo(f"{click.style(word, fg=colour)}  {finding.subject}: {finding.detail}")
+            click.echo(f"{_verdict(finding)}  {finding.subject}: {finding.detail}")
             if finding.fix:
                 click.echo(f"      fix: {finding.fix}")
     click.echo(f"\nFailed checks: {failures}." if failures else "\nEverything that a run needs is in place.")
@@ -44,29 +41,39 @@ def doctor(select: tuple[str, ...]) -> None:
         sys.exit(1)
 
 
+def _verdict(finding: Finding) -> str:
+    if finding.fatal:
+        return click.style("FAIL", fg="red")
+    if finding.fix is None:
+        return click.style("ok  ", fg="green")
+    return click.style("warn", fg="yellow")
+
+
 def _findings(config: Config, tables: Sequence[TableConfig], connections: "Connections") -> Iterator[Finding]:
-    from sync_assets.sync import doctor as checks
+    from sync_assets.sync.doctor import attempted, passed
+    from sync_assets.sync.doctor.bucket import check_bucket
+    from sync_assets.sync.doctor.table import check_source, check_table
+    from sync_assets.sync.doctor.warehouse import check_copy, check_grants, check_sign_in
 
-    def passed(findings: list[Finding]) -> bool:
-        return not any(finding.fatal for finding in findings)
-
-    def table_check(table: TableConfig) -> Iterator[Finding]:
+    def table_check(table: TableConfig, said: list[Finding]) -> Iterator[Finding]:
         task = connections.task(table, progress_logger(logging.ERROR))
-        return checks.check_table(task, has_log=passed(bucket))
+        on_schema = [finding for finding in granted if finding.subject == f"schema {table.target_schema}"]
+        return check_table(task, said, has_bucket=passed(bucket), has_warehouse=passed(signed_in + on_schema))
 
     yield Finding("config", f"{config_path()} is valid and lists {len(config.tables)} tables")
-    yield from (bucket := checks.attempted("bucket", lambda: checks.check_bucket(config, connections.root)))
-    yield from (
-        warehouse := checks.attempted(
-            "warehouse", lambda: checks.check_warehouse(config, connections.warehouse)
-        )
+    yield from (bucket := attempted("bucket", lambda: check_bucket(config, connections.root)))
+    yield from (signed_in := attempted("warehouse", lambda: check_sign_in(connections.warehouse)))
+    granted = (
+        attempted("grants", lambda: check_grants(config, connections.warehouse)) if passed(signed_in) else []
     )
-    if passed(bucket) and passed(warehouse):
-        yield from checks.attempted(
-            "trial COPY", lambda: checks.check_copy(connections.root, connections.warehouse)
+    yield from granted
+    if passed(bucket + signed_in + granted):
+        schema = tables[0].target_schema if tables else "public"
+        yield from attempted(
+            "trial COPY", lambda: check_copy(connections.root, connections.warehouse, schema)
         )
     for name, group in groupby(tables, lambda table: table.source_name):
         own = list(group)
-        yield from (source := checks.attempted(name, partial(checks.check_source, own[0])))
+        yield from (source := attempted(name, partial(check_source, own[0])))
         for table in own if passed(source) else ():
-            yield from checks.attempted(str(table), partial(table_check, table))
+            yield from attempted(str(table), partial(table_check, table, source))

@@ -17,7 +17,7 @@ COLUMNS = (
     "published_at TIMESTAMPTZ, extraction_id VARCHAR(32), mode VARCHAR(16), watermark VARCHAR(1200), "
     "window_start TIMESTAMPTZ, window_end TIMESTAMPTZ, complete_until TIMESTAMPTZ, row_count BIGINT"
 )
-_STATEMENT_BYTES = 80_000  # the Data API takes 100 KB
+_STATEMENT_BYTES = 80_000  # well within what the Data API takes
 
 
 @dataclass(frozen=True)
