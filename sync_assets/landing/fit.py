@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from sync_assets.errors import SyncError
 from sync_assets.model.manifest import UnfitPolicy
 from sync_assets.model.schema import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Column, TableSchema
+from sync_assets.model.unfit import Unfit, attached
 
 ORIGINALS = pa.schema(
     [("key", pa.string()), ("column", pa.string()), ("problem", pa.string()), ("value", pa.binary())]
 )
 
+_SHOWN = 200
 _SUSPECT_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 _JSON_STRING = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?')
 
@@ -32,58 +34,101 @@ def fit(
     batch: pa.RecordBatch, schema: TableSchema, policy: UnfitPolicy, table: str
 ) -> tuple[pa.RecordBatch, pa.RecordBatch | None]:
     """The batch as Redshift can hold it, and the originals of the values that had to change."""
-    originals = []
-    for place, column in enumerate(schema.columns):
-        array = batch.column(place)
-        if column.type.precision == 19:
-            _check_decimal_19(batch, schema, column, table)
-        if column.type.kind not in ("text", "binary", "json") or not _suspect(array, column):
+    from_reader = attached(batch)
+    arrays, originals = [], []
+    for column in schema.columns:
+        array, found = _fit_array(batch.column(column.name), column, policy)
+        arrays.append(array)
+        # Where both found fault with a value, only the reader has seen its original.
+        unfit = found | from_reader.get(column.name, {})
+        if not unfit:
             continue
-        values = array.view(pa.binary()).to_pylist()
-        for row, mended in _unfit(values, column):
-            key = describe_key(batch, schema, row)
-            in_key = column.name in (*schema.key, *schema.match)
-            if policy == "fail" or in_key:
-                remedy = (
-                    "A key is never altered: correct it at the source, or leave the row out with `where`."
-                    if in_key
-                    else "Correct it at the source, or set `unfit_values: truncate` or `unfit_values: null` on "
-                    "the table; the original then stays on S3."
-                )
-                raise SyncError(
-                    f"{table}: in the row with {key}, column {column.source_name or column.name} "
-                    f"{mended.problem}, which Redshift cannot hold. {remedy}"
-                )
-            originals.append(
-                {"key": key, "column": column.name, "problem": mended.problem, "value": values[row]}
-            )
-            values[row] = mended.truncated if policy == "truncate" else mended.nulled
-        batch = batch.set_column(place, column.name, pa.array(values, pa.binary()).view(array.type))
-    return batch, pa.RecordBatch.from_pylist(originals, ORIGINALS) if originals else None
-
-
-def _check_decimal_19(batch: pa.RecordBatch, schema: TableSchema, column: Column, table: str) -> None:
-    """Redshift keeps a DECIMAL(19) in 64 bits, which stop short of nineteen nines."""
-    array, limit = batch.column(column.name), Decimal(2**63 - 1).scaleb(-(column.type.scale or 0))
-    row = pc.index(pc.greater(pc.abs(array), pa.scalar(limit, array.type)), True).as_py()
-    if row >= 0:
-        raise SyncError(
-            f"{table}: in the row with {describe_key(batch, schema, row)}, column {column.source_name} is beyond "
-            f"±{limit}, which Redshift cannot hold in 19 digits. Correct it at the source, or sync a view that "
-            "casts it to 20 digits."
-        )
+        rows = sorted(unfit)
+        if policy == "fail" or column.name in (*schema.key, *schema.match):
+            raise _refusal(table, describe_key(batch, schema, rows[0]), schema, column, unfit[rows[0]])
+        for row, key in zip(rows, _keys(batch, schema, rows, from_reader), strict=True):
+            original, problem, _ = unfit[row]
+            originals.append({"key": key, "column": column.name, "problem": problem, "value": original})
+    if not originals and not from_reader:
+        return batch, None
+    fitted = pa.RecordBatch.from_arrays(arrays, [column.name for column in schema.columns])
+    return fitted, pa.RecordBatch.from_pylist(originals, ORIGINALS) if originals else None
 
 
 def describe_key(batch: pa.RecordBatch, schema: TableSchema, row: int) -> str:
     """A row's key for a message. A keyless row is known by its first column."""
-    parts = []
+    return _keys(batch, schema, [row], attached(batch))[0]
+
+
+def _keys(
+    batch: pa.RecordBatch, schema: TableSchema, rows: list[int], from_reader: dict[str, dict[int, Unfit]]
+) -> list[str]:
+    columns = []
     for name in schema.key or (schema.columns[0].name,):
-        cell = batch.column(name).slice(row, 1)
-        if pa.types.is_string(cell.type) and cell.null_count == 0:
-            parts.append(f"{name}={cell.view(pa.binary())[0].as_py()[:200].decode(errors='replace')!r}")
-        else:
-            parts.append(f"{name}={str(cell[0].as_py())[:200]}")
-    return ", ".join(parts)
+        cells, unfit = batch.column(name).take(rows), from_reader.get(name, {})
+        is_text = pa.types.is_string(cells.type)
+        parts = []
+        for row, value in zip(rows, (cells.view(pa.binary()) if is_text else cells).to_pylist(), strict=True):
+            if row in unfit:
+                parts.append(f"{name}={_quoted(unfit[row].original)}")
+            elif is_text and value is not None:
+                parts.append(f"{name}={_quoted(value)}")
+            else:
+                parts.append(f"{name}={str(value)[:_SHOWN]}")
+        columns.append(parts)
+    return [", ".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def _quoted(text: bytes) -> str:
+    return repr(text[:_SHOWN].decode(errors="replace"))
+
+
+def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: Unfit) -> SyncError:
+    # An API declares no types, and takes neither `where` nor `exclude`.
+    from_database = any(c.source_type for c in schema.columns)
+    if column.name in (*schema.key, *schema.match):
+        leave_out = ", or leave the row out with `where`" if from_database else ""
+        remedy = f"A key is never altered: correct it at the source{leave_out}."
+    else:
+        ways = ["Correct it at the source"]
+        if unfit.remedy:
+            ways.append(unfit.remedy)
+        if from_database and column.name != schema.cursor:
+            ways.append("leave the column out with `exclude`")
+        if (
+            not from_database
+            and (column.type.length or MAX_TEXT_BYTES) < len(unfit.original) <= MAX_TEXT_BYTES
+        ):
+            ways.append(f"declare `{column.source_name}: text` under `fields`")
+        policies = "`unfit_values: null`"
+        if column.type.kind in _MEND:
+            policies = f"`unfit_values: truncate` or {policies}"
+        remedy = f"{', '.join(ways)}, or set {policies} on the table; the original then stays on S3."
+    return SyncError(
+        f"{table}: in the row with {key}, column {column.source_name or column.name} {unfit.problem}, "
+        f"which Redshift cannot hold. {remedy}"
+    )
+
+
+def _fit_array(array: pa.Array, column: Column, policy: UnfitPolicy) -> tuple[pa.Array, dict[int, Unfit]]:
+    if column.type.precision == 19:
+        return _fit_64_bits(array)
+    if column.type.kind not in _MEND or not _suspect(array, column):
+        return array, {}
+    values, unfit = array.view(pa.binary()).to_pylist(), {}
+    for row, mended in _unfit(values, column):
+        unfit[row] = Unfit(values[row], mended.problem)
+        values[row] = mended.truncated if policy == "truncate" else mended.nulled
+    return pa.array(values, pa.binary()).view(array.type), unfit
+
+
+def _fit_64_bits(array: pa.Array) -> tuple[pa.Array, dict[int, Unfit]]:
+    """Redshift keeps a DECIMAL(19) in 64 bits, which stop short of nineteen nines."""
+    limit = Decimal(2**63 - 1).scaleb(-array.type.scale)
+    beyond = pc.greater(pc.abs(array), pa.scalar(limit, array.type))
+    rows = pc.indices_nonzero(beyond).to_pylist()
+    unfit = {row: Unfit(str(array[row]).encode(), f"has 19 digits and is beyond ±{limit}") for row in rows}
+    return pc.if_else(beyond, None, array) if unfit else array, unfit
 
 
 def _suspect(array: pa.Array, column: Column) -> bool:
@@ -106,7 +151,7 @@ def _suspect(array: pa.Array, column: Column) -> bool:
 
 
 def _unfit(values: list[bytes | None], column: Column) -> Iterator[tuple[int, _Mended]]:
-    mend = {"text": _text, "binary": _binary, "json": _json}[column.type.kind]
+    mend = _MEND[column.type.kind]
     limit = column.type.length or (MAX_TEXT_BYTES if column.type.kind == "text" else MAX_BINARY_BYTES)
     for row, value in enumerate(values):
         if value is not None and (mended := mend(value, limit)):
@@ -155,3 +200,7 @@ def _json(value: bytes, limit: int) -> _Mended | None:
     if not problems:
         return None
     return _Mended(problems[0], bytes(truncated + value[done:]), bytes(nulled + value[done:]))
+
+
+_MEND = {"text": _text, "binary": _binary, "json": _json}
+"""The kinds of value that have a beginning to keep. Any other becomes NULL, also under `truncate`."""

@@ -88,7 +88,7 @@ def test_one_oversized_value_among_a_million_rows(world):
     assert world.objects() == []
 
     world.source("DELETE FROM notes WHERE id < 777000")
-    world.configure({"notes": {**options, "unfit_values": None, "where": "id < 778000"}})
+    world.configure({"notes": {**options, "unfit_values": "null", "where": "id < 778000"}})
     run = world.run(10)
 
     assert run.metadata("s3", "notes")["unfit_values"] == 1
@@ -100,3 +100,21 @@ def test_one_oversized_value_among_a_million_rows(world):
     assert "1 in body" in run.log
     assert verify(world.task("notes")).equal
     assert world.lines.text(logging.WARNING) == ""
+
+
+def test_rows_with_values_out_of_range_arrive_and_verify_as_equal(world):
+    world.source("ALTER TABLE items ADD until timestamptz, ADD score numeric(5,2), ADD closes time")
+    world.configure({"items": {"unfit_values": "null"}})
+    world.put(1, "stamped for ever", 1)
+    world.source("UPDATE items SET stamp = 'infinity'")
+    world.sync(10)
+    world.put(2, "odd", 11)
+    world.source("UPDATE items SET until = 'infinity', score = 'NaN', closes = '24:00:00' WHERE id = 2")
+
+    reached = world.sync(20).reached
+
+    assert reached.unfit == {"until": 1, "score": 1}
+    assert world.query(
+        "SELECT id, stamp IS NULL, until, score, CAST(closes AS VARCHAR(8)) FROM @items ORDER BY 1"
+    ) == [(1, True, None, None, None), (2, False, None, None, "24:00:00")]
+    assert verify(world.task()).equal

@@ -7,10 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sync_assets.model.arrow import BATCH_BYTES, text_array
+from sync_assets.model.unfit import Unfit, attach
+
+# What PostgreSQL's dates, timestamps and numerics can be, and Arrow's cannot.
+_OUT_OF_RANGE = r"(?i)^-?infinity$|^NaN$| BC$|^[0-9]{5,}-"
 
 
 class UnfitValue(Exception):
-    """A value that has no place in its column's Arrow type."""
+    """A value that the column's described type does not have, as when it was widened since.
+
+    No policy applies to it: described anew, the column holds the value.
+    """
 
     def __init__(self, column: str, value: object) -> None:
         super().__init__(column, value)
@@ -22,14 +29,19 @@ def conform(arrays: Sequence[pa.Array], schema: pa.Schema) -> pa.RecordBatch:
     """The batch of `schema`, from arrays in the forms that the dialects select.
 
     Any type may come as its text, binary as hexadecimal, text as UTF-16 bytes, and a zoned time in UTC.
+    A value that is out of range becomes NULL, and is attached for the table's policy to judge.
     """
-    columns = []
+    columns, unfit = [], {}
     for array, field in zip(arrays, schema, strict=True):
         try:
-            columns.append(_cast(array, field.type))
+            column = _cast(array, field.type)
         except pa.ArrowInvalid:
-            raise UnfitValue(field.name, _culprit(array, field.type)) from None
-    return pa.RecordBatch.from_arrays(columns, schema=schema)
+            column, unfit[field.name] = _cast_in_range(array, field)
+        columns.append(column)
+    batch = pa.RecordBatch.from_arrays(columns, schema=schema)
+    for name, values in unfit.items():
+        batch = attach(batch, name, values)
+    return batch
 
 
 def bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -39,7 +51,7 @@ def bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for piece in _split(batch):
             piece_size = piece.nbytes
-            if held and size + piece_size > BATCH_BYTES:
+            if held and (size + piece_size > BATCH_BYTES or piece.schema != held[0].schema):
                 yield _join(held)
                 size = 0
             held.append(piece)
@@ -84,6 +96,21 @@ def _cast(array: pa.Array, target: pa.DataType) -> pa.Array:
     return array.cast(target)
 
 
+def _cast_in_range(array: pa.Array, field: pa.Field) -> tuple[pa.Array, dict[int, Unfit]]:
+    unfit = {}
+    if array.type == pa.string():
+        outside = pc.match_substring_regex(array, _OUT_OF_RANGE)
+        zone = " in UTC" if field.type == pa.timestamp("us", "UTC") else ""
+        rows, texts = pc.indices_nonzero(outside).to_pylist(), array.filter(outside).to_pylist()
+        for row, text in zip(rows, texts, strict=True):
+            unfit[row] = Unfit(text.encode(), f"is {text!r}{zone if text[0].isdigit() else ''}")
+        array = pc.if_else(outside, None, array)
+    try:
+        return _cast(array, field.type), unfit
+    except pa.ArrowInvalid:
+        raise UnfitValue(field.name, _culprit(array, field.type)) from None
+
+
 def _unhex(array: pa.Array) -> pa.Array:
     """Arrow has no such kernel, but one call decodes the whole buffer, after which every offset is half."""
     if array.offset:
@@ -100,15 +127,24 @@ def _unhex(array: pa.Array) -> pa.Array:
 def _from_utf16(array: pa.Array) -> pa.Array:
     """Decodes all values in one call, joined by NULs; one by one only if some hold a NUL themselves."""
     if pc.max(pc.bit_wise_and(pc.binary_length(array), 1)).as_py():
-        raise pa.ArrowInvalid("half a UTF-16 unit")
+        return _decode_each(array)
     whole = pa.ListArray.from_arrays([0, len(array)], array.fill_null(b""))
     joined = str(pc.binary_join(whole, b"\0\0")[0].as_buffer(), "utf-16-le", "surrogatepass")
     values = pc.split_pattern(pa.array([joined.encode("utf-8", "surrogatepass")]), b"\0").flatten()
     if len(values) != len(array):
-        return text_array(
-            [v if v is None else v.decode("utf-16-le", "surrogatepass") for v in array.to_pylist()]
-        )
+        return _decode_each(array)
     return (pc.if_else(array.is_valid(), values, None) if array.null_count else values).view(pa.string())
+
+
+def _decode_each(array: pa.Array) -> pa.Array:
+    """SQL Server lets a text end in half a unit. That byte becomes a lone surrogate, for the table's policy."""
+
+    def decode(value: bytes) -> str:
+        end = len(value) - len(value) % 2
+        half = "".join(chr(0xDC00 + byte) for byte in value[end:])
+        return value[:end].decode("utf-16-le", "surrogatepass") + half
+
+    return text_array([None if value is None else decode(value) for value in array.to_pylist()])
 
 
 def _culprit(array: pa.Array, target: pa.DataType) -> object:

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sync_assets.errors import SyncError
 from sync_assets.model.arrow import arrow_schema, arrow_type
 from sync_assets_tests.sources.sql.servers import POSTGRES, SQL_SERVER, read, through
 
@@ -166,24 +165,6 @@ def test_text_that_looks_like_csv_or_null_stays_as_it_is(db, sized):
         *literals,
     )
     assert sorted(read(db.source())["v"].to_pylist(), key=repr) == sorted(values, key=repr)
-
-
-@through(POSTGRES)
-@pytest.mark.parametrize(
-    ("type_", "value"),
-    [
-        ("date", "infinity"),
-        ("date", "0044-03-15 BC"),
-        ("date", "10000-01-01"),
-        ("timestamp", "-infinity"),
-        ("timestamptz", "0044-03-15 12:00:00 BC"),
-        ("numeric(5,2)", "NaN"),
-    ],
-)
-def test_a_value_with_no_place_in_its_type_fails_by_name(db, type_, value):
-    db.table(f'id int, "Odd" {type_}', "1, NULL", f"2, '{value}'", "3, NULL")
-    with pytest.raises(SyncError, match=f"shop.t: column Odd holds '{value}'"):
-        read(db.source())
 
 
 @through(POSTGRES)

@@ -74,8 +74,10 @@ class _Connection(Connection):
             try:
                 table = _parse(chunk, {field.name: _csv_type(field.type) for field in schema})
             except pa.ArrowInvalid:
-                # As text it parses, and `conform` then names the value.
-                table = _parse(chunk, dict.fromkeys(schema.names, pa.string()))
+                # As text it parses, and `conform` then finds the value. Only the parser knows t and f.
+                table = _parse(
+                    chunk, {f.name: f.type if f.type == pa.bool_() else pa.string() for f in schema}
+                )
             for batch in table.to_batches():
                 yield conform(batch.columns, schema)
 

@@ -162,4 +162,8 @@ def _array(values: Sequence[Any], target: pa.DataType) -> pa.Array:
     """The type is stated because Arrow would look at every value to infer it."""
     sample = next((value for value in values if value is not None), None)
     delivered = {str: pa.string(), bytes: pa.binary(), time: pa.time64("us")}
-    return pa.array(values, delivered.get(type(sample), target))
+    try:
+        return pa.array(values, delivered.get(type(sample), target))
+    except (pa.ArrowInvalid, OverflowError):
+        # From their text, `conform` finds the value that the type does not have.
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
