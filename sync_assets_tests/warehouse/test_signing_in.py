@@ -72,6 +72,11 @@ def aws_calls(stack, tls_port, monkeypatch):
         def do_POST(self):
             form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
             calls.append(call := self.headers.get("X-Amz-Target", "").rpartition(".")[2] or form["Action"][0])
+            if form.get("DbUser") == ["forbidden"]:
+                self.send_response(403)
+                self.end_headers()
+                self.wfile.write(b"<R><Error><Code>AccessDenied</Code><Message>No.</Message></Error></R>")
+                return
             answer = answers.get(call, "")
             body = (
                 json.dumps(answer)
@@ -115,3 +120,8 @@ def test_a_password_goes_over_verified_tls_by_default(world, tls_port):
 def test_iam_finds_the_endpoint_and_gets_a_login(world, aws_calls, settings, calls):
     assert sign_in(world, **settings) == {1: "a"}
     assert sorted(aws_calls) == sorted(calls)
+
+
+def test_a_login_that_iam_refuses_names_the_call_and_the_policy(world, aws_calls):
+    with pytest.raises(SyncError, match="GetClusterCredentials .* Allow that action in the IAM policy"):
+        sign_in(world, cluster_identifier="four", user="forbidden")
