@@ -1,11 +1,106 @@
 """What a table's `exclude` lists leave in, against the likely intent."""
 
+import threading
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
 from sync_assets.config import TableConfig
+from sync_assets.config.sources import SqlSourceConfig
+from sync_assets.config.tables import SqlTable
+from sync_assets.model.names import closest, columns_named, listed_names, split_table_name, suggest
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.catalog import Catalogued
 from sync_assets.sources.sql.database import Database
+from sync_assets.sources.sql.layout import lay_out, matching_relations
+
+CHECKING_TABLES = 10
+"""Under most executors each table has a process of its own, so only so many of a source's list the catalog."""
+_LISTING_SECONDS = 300
+
+
+class _Listing(NamedTuple):
+    source: SqlSourceConfig
+    made_at: float
+    columns: dict[int, list[str]]
+    """Of each table that sync.yaml lists, by its id."""
+
+
+_listings: dict[str, _Listing] = {}
+_listing_lock = threading.Lock()
 
 
 def exclusion_findings(database: Database, config: TableConfig, table: Catalogued) -> list[Finding]:
     """A run warns of each. `doctor` fails for a fatal one."""
+    assert isinstance(config.source, SqlSourceConfig)
+    return [*_replaced_default(config, table), *_unmatched(database, config, config.source, table)]
+
+
+def _replaced_default(config: TableConfig, table: Catalogued) -> list[Finding]:
+    assert isinstance(config.options, SqlTable)
+    default = config.source.default_names("exclude")
+    if not default or config.options.exclude == default:
+        return []
+    columns = [c.name for c in table.columns]
+    named = {column for name in listed_names(default, columns) for column in columns_named(name, columns)}
+    synced = [c.source_name for c in lay_out(str(config), table, config).schema.columns]
+    if left_in := [column for column in synced if column in named]:
+        detail = f"its own `exclude` replaces the one under `defaults`, so it syncs {', '.join(left_in)}"
+        fix = (
+            "To leave a column out of every table, name it in the source's own `exclude`, beside `url`. "
+            "`sync-assets drop-column` removes what was already synced."
+        )
+        return [Finding(f"{config} exclude", detail, fix)]
     return []
+
+
+def _unmatched(
+    database: Database, config: TableConfig, source: SqlSourceConfig, table: Catalogued
+) -> list[Finding]:
+    lists = {
+        "the source's `exclude`": source.exclude,
+        "`exclude` under `defaults`": source.default_names("exclude"),
+    }
+    own = [c.name for c in table.columns]
+    absent = [name for entries in lists.values() for name in _misses(entries, own)]
+    # A table with a column of nearly that name is the one that a slip leaves exposed.
+    if not absent or not (_is_checking(config) or any(closest(name, own) for name in absent)):
+        return []
+    listed = _listed_columns(database, config.source_name, source) if len(source.tables) > 1 else {}
+    columns = {name for names in {**listed, table.relation.id: own}.values() for name in names}
+    return [
+        Finding(
+            f"{config.source_name} exclude",
+            f"{label} names {name}, which is a column of no table of this source, so it leaves nothing out",
+            f"Correct the name, or take it out.{suggest(name, columns)}",
+            fatal=True,
+        )
+        for label, entries in lists.items()
+        for name in _misses(entries, columns)
+    ]
+
+
+def _misses(entries: tuple[str, ...], columns: Collection[str]) -> list[str]:
+    return [
+        name for name in listed_names(entries, columns) if name.strip() and not columns_named(name, columns)
+    ]
+
+
+def _is_checking(config: TableConfig) -> bool:
+    tables = config.source.tables
+    held_last = sorted(tables, key=lambda name: not tables[name].schedule.enabled)
+    return config.listed_as in held_last[:CHECKING_TABLES]
+
+
+def _listed_columns(database: Database, source_name: str, source: SqlSourceConfig) -> dict[int, list[str]]:
+    """The tables that one process reads share a listing."""
+    with _listing_lock:
+        listing = _listings.get(source_name)
+        if listing and listing.source is source and time.monotonic() - listing.made_at < _LISTING_SECONDS:
+            return listing.columns
+        with database.session() as query:
+            known, columns = database.dialect.relations(query), database.dialect.columns(query)
+        ids = {r.id for name in source.tables for r in matching_relations(*split_table_name(name), known)}
+        found = {id_: [c.name for c in columns.get(id_, ())] for id_ in ids}
+        _listings[source_name] = _Listing(source, time.monotonic(), found)
+        return found

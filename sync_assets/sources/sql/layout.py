@@ -22,7 +22,7 @@ class Layout:
     cursor: SourceColumn | None
 
 
-def find_relation(subject: str, schema: str | None, name: str, known: list[Relation]) -> Relation | None:
+def matching_relations(schema: str | None, name: str, known: list[Relation]) -> list[Relation]:
     if schema is None:
         known = [r for r in known if r.search_rank is not None]
     else:
@@ -31,9 +31,12 @@ def find_relation(subject: str, schema: str | None, name: str, known: list[Relat
     found = [r for r in known if r.name in names]
     if schema is None:
         nearest = min((r.search_rank or 0 for r in found), default=0)
-        found = [r for r in found if r.search_rank == nearest]
-    else:
-        found = [r for r in found if r.schema == schema] or found
+        return [r for r in found if r.search_rank == nearest]
+    return [r for r in found if r.schema == schema] or found
+
+
+def find_relation(subject: str, schema: str | None, name: str, known: list[Relation]) -> Relation | None:
+    found = matching_relations(schema, name, known)
     if len(found) > 1:
         raise SyncError(
             f"{subject}: {' and '.join(map(str, found))} differ only in letter case. "
@@ -98,7 +101,7 @@ def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
         for c in chosen
     ]
     columns += [Column(name=name, type=twin.type) for name, twin in twins.items()]
-    room = MAX_COLUMNS - len(twins) - len((*LINEAGE, DELETED_AT))
+    room = room_for_columns(key)
     if len(chosen) > room:
         raise SyncError(
             f"{subject}: {len(chosen):,} columns are too many: Redshift allows {MAX_COLUMNS:,}, which leaves "
@@ -115,6 +118,11 @@ def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
         cursor_nullable=bool(cursor and cursor.nullable),
     )
     return Layout(table, schema, {names[c.name]: c.value for c in chosen} | twins, key, cursor)
+
+
+def room_for_columns(key: Iterable[SourceColumn]) -> int:
+    """How many of the source's columns Redshift takes beside ours."""
+    return MAX_COLUMNS - sum(bool(c.twin) for c in key) - len((*LINEAGE, DELETED_AT))
 
 
 class _Lookup:
