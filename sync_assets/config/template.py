@@ -16,6 +16,11 @@ from sync_assets.model.names import suggest
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
+def escaped(text: str) -> str:
+    """What to write in sync.yaml to get this very text."""
+    return _VARIABLE.sub(r"$\1${\2}", text)
+
+
 @dataclass(frozen=True)
 class Template:
     text: str = field(repr=False)

@@ -1,60 +1,243 @@
 """Every table and view of a source, with what sync.yaml would need for it."""
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
 
+from sync_assets.config import TableConfig
+from sync_assets.config.fitting import fitting_options
 from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.model.names import snake_case
-from sync_assets.model.value import Value
-from sync_assets.sources.sql.catalog import Catalogued
+from sync_assets.config.tables import SqlTable
+from sync_assets.errors import SyncError, TransientError
+from sync_assets.model.bounds import Bounds
+from sync_assets.model.names import MAX_NAME_BYTES, column_name, columns_named, listed_names
+from sync_assets.sources.sql.catalog import Catalogued, SourceColumn
+from sync_assets.sources.sql.cursors import likely_cursors
 from sync_assets.sources.sql.database import Database
+from sync_assets.sources.sql.faults import MissingGrant
+from sync_assets.sources.sql.layout import Layout, lay_out, room_for_columns
+from sync_assets.sources.sql.selects import Selects
+from sync_assets.sources.sql.statement import Sql
 
-_CHANGED = re.compile(r"(?:^|_)(?:last|date)?(?:modif|updat|upd(?:_|$)|chang|edit|mod(?:_|$)|modstamp|mtime)")
 
-
-class Discovered(Value):
+@dataclass
+class Discovered:
     listed_as: str
-    key: tuple[str, ...]
-    cursor: str | None
-    """The time column whose name says that it is stamped on every change."""
-    why_not_incremental: str | None
+    options: dict[str, Any] = field(default_factory=dict)
+    """What the table must set for itself, on top of the source's `defaults`."""
+    key: tuple[str, ...] = ()
+    cursor: str | None = None
+    """The time column that `defaults` names, or whose name says that it is stamped on every change."""
+    why_not_incremental: str | None = None
     """None if the table can use `strategy: window` with this key and cursor."""
+    remarks: list[str] = field(default_factory=list)
+    why_left_out: str | None = None
+    """Set if a run would fail on it."""
+    is_partition: bool = False
 
 
 def discover(name: str, source: SqlSourceConfig) -> list[Discovered]:
-    with closing(Database(name, source)) as database, database.session() as query:
-        relations = database.dialect.relations(query)
-        columns = database.dialect.columns(query)
-        indexes = database.dialect.indexes(query)
-    return [
-        _judge(Catalogued(r, tuple(columns.get(r.id, ())), tuple(indexes.get(r.id, ()))))
-        for r in sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold()))
-    ]
+    with closing(Database(name, source)) as database:
+        with database.session() as query:
+            relations = database.dialect.relations(query)
+            columns = database.dialect.columns(query)
+            indexes = database.dialect.indexes(query)
+        found = []
+        for relation in sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold(), str(r))):
+            listed_as = f"{_written(relation.schema)}.{_written(relation.name)}"
+            table = Catalogued(
+                relation, tuple(columns.get(relation.id, ())), tuple(indexes.get(relation.id, ()))
+            )
+            if relation.is_partition:
+                found.append(Discovered(listed_as, is_partition=True))
+            else:
+                found.append(_Proposal(database, name, source, listed_as, table).make())
+        return found
 
 
-def _judge(table: Catalogued) -> Discovered:
-    times = [c for c in table.columns if c.tick]
-    likely = [c for c in times if _CHANGED.search(snake_case(c.name))]
-    cursor = min(likely, key=lambda c: (c.tick == "day", c.nullable), default=None)
-    reasons = []
-    if not table.natural_key:
-        lacks = "a view declares no key" if table.relation.kind == "view" else "no key"
-        reasons.append(f"{lacks} (set `key` if some columns identify a row)")
-    if times and not cursor:
-        names = ", ".join(c.name for c in times)
-        reasons.append(f"no time column is named like a change stamp (set `cursor` if one is: {names})")
-    elif not times:
-        reasons.append("no time column")
-    if not cursor:
-        reasons += [
-            f"{c.name} is a rowversion, which is no time cursor" for c in table.columns if c.is_rowversion
+class _Proposal:
+    """Chooses one table's options, and tries them as a run would. It syncs nothing that `defaults` keeps out."""
+
+    def __init__(
+        self, database: Database, source_name: str, source: SqlSourceConfig, listed_as: str, table: Catalogued
+    ) -> None:
+        self._database, self._source_name, self._source, self._table = database, source_name, source, table
+        self._found = Discovered(listed_as)
+        self._defaults = SqlTable.model_validate({**(source.defaults or {}), "strategy": "snapshot"})
+        self._by_name = {c.name: c for c in table.columns}
+
+    def make(self) -> Discovered:
+        found = self._found
+        try:
+            self._choose()
+            self._try()
+        except MissingGrant:
+            with self._database.session() as query:
+                grant = self._database.dialect.grant_select(query, self._table.relation)
+            found.why_left_out = f"this user may not read it, or not every column. Run: {grant}"
+        except SyncError as error:
+            # A view or a foreign table may lead to another server, whose faults are its own.
+            if isinstance(error, TransientError) and self._table.relation.kind == "table":
+                raise
+            found.why_left_out = str(error).removeprefix(f"{self._source_name}: ")
+        return found
+
+    def _choose(self) -> None:
+        by_default = self._named(self._defaults.exclude)
+        everywhere = self._source.excluded(self._by_name)
+        allowed = [c for c in self._table.columns if c not in by_default and c.name not in everywhere]
+        usable = self._nameable(allowed)
+        key, cursor = self._choose_key(usable), self._choose_cursor(usable)
+        self._choose_strategy(key, cursor)
+
+        needed = {*key, *filter(None, [cursor])}
+        listed = self._choose_columns()
+        wanted = [c for c in allowed if c in listed or c in needed]
+        kept = [c for c in wanted if c in usable]
+        if clashing := [c.name for c in wanted if c not in usable]:
+            self._found.remarks.append(
+                f"no Redshift name of its own for {', '.join(clashing)}: a view can rename"
+            )
+        if (excess := len(kept) - room_for_columns(key)) > 0:
+            last = [c for c in kept if c not in needed][-excess:]
+            kept = [c for c in kept if c not in last]
+            self._found.remarks.append("too many columns for Redshift, so the last are left out")
+        dropped = set(wanted) - set(kept)
+        if dropped or not self._is_exact(self._defaults.exclude, optional=True):
+            # The table's own list replaces the default, so it repeats it.
+            self._found.options["exclude"] = [
+                c.name for c in self._table.columns if c in {*dropped, *by_default}
+            ]
+
+    def _nameable(self, columns: Sequence[SourceColumn]) -> list[SourceColumn]:
+        """Of columns that share a target name, the key's is kept, else the one that is spelled like it."""
+        key = self._table.natural_key
+        owners: dict[str, SourceColumn] = {}
+        for column in sorted(columns, key=lambda c: (c.name not in key, *_unlikeness(c.name))):
+            name = column_name(column.name)
+            if 0 < len(name.encode()) <= MAX_NAME_BYTES:
+                owners.setdefault(name, column)
+        kept = {column.name for column in owners.values()}
+        return [column for column in columns if column.name in kept]
+
+    def _choose_key(self, usable: Sequence[SourceColumn]) -> list[SourceColumn]:
+        natural = [self._by_name[name] for name in self._table.natural_key]
+        key = natural if set(usable).issuperset(natural) else []
+        if not self._defaults.key:
+            return key
+        default = self._named(self._defaults.key)
+        fits = self._is_exact(self._defaults.key) and set(usable).issuperset(default)
+        if fits and (not key or self._table.enforces(tuple(c.name for c in default))):
+            return default
+        self._found.options["key"] = [c.name for c in key]
+        return key
+
+    def _choose_cursor(self, usable: Sequence[SourceColumn]) -> SourceColumn | None:
+        likely = likely_cursors(self._table.relation.name, usable)
+        named = columns_named(self._defaults.cursor, self._by_name) if self._defaults.cursor else []
+        default = [c for c in usable if c.tick and [c.name] == named]
+        candidates = list(dict.fromkeys(default + likely))
+        if len(candidates) > 1:
+            others = " or ".join(c.name for c in candidates[1:])
+            self._found.remarks.append(
+                f"unsure of the cursor: check that it is {candidates[0].name}, not {others}"
+            )
+        return candidates[0] if candidates else None
+
+    def _choose_strategy(self, key: Sequence[SourceColumn], cursor: SourceColumn | None) -> None:
+        found, table = self._found, self._table
+        found.key, found.cursor = tuple(c.name for c in key), cursor.name if cursor else None
+        reasons = []
+        if not key and table.natural_key:
+            reasons.append("a column of its key is left out (set `key` if others identify a row)")
+        elif not key:
+            lacks = "a view declares no key" if table.relation.kind == "view" else "no key"
+            reasons.append(f"{lacks} (set `key` if some columns identify a row)")
+        if not cursor:
+            reasons += _why_no_cursor(table)
+        if (self._source.defaults or {}).get("strategy") == "snapshot" and cursor and not reasons:
+            reasons.append(f"`defaults` says so (`strategy: window` with `cursor: {cursor.name}` would work)")
+        found.why_not_incremental = "; ".join(reasons) or None
+        first = {"strategy": "snapshot"} if reasons else {"cursor": found.cursor}
+        found.options = first | found.options
+        if cursor and cursor.nullable and not reasons:
+            found.remarks.append("the cursor may be NULL, and no window holds such a row")
+
+    def _choose_columns(self) -> Sequence[SourceColumn]:
+        if not self._defaults.columns:
+            return self._table.columns
+        listed = self._named(self._defaults.columns)
+        if not listed:
+            raise SyncError("it has none of the `columns` under `defaults`.")
+        if not self._is_exact(self._defaults.columns):
+            self._found.options["columns"] = [c.name for c in listed]
+        return listed
+
+    def _try(self) -> None:
+        layout = self._layout()
+        self._found.options |= fitting_options(self._defaults, layout.schema)
+        slices = self._defaults.slices
+        if isinstance(slices, tuple) or (slices > 1 and not (layout.key and layout.key[0].as_text)):
+            self._found.options["slices"] = 1
+        relation, dialect = self._table.relation, self._database.dialect
+        selects = Selects(self._source_name, dialect, layout, None)
+        self._database.rows(relation, selects.no_rows())
+        if relation.kind in ("materialized view", "foreign table"):
+            # One that was never refreshed, or whose server is gone, fails only when a row is asked for.
+            self._database.rows(
+                relation, Sql(f"SELECT 1 WHERE EXISTS (SELECT 1 FROM {dialect.qualified(relation)})")
+            )
+        selects = Selects(self._source_name, dialect, layout, self._defaults.where)
+        if selects.where:
+            try:
+                self._database.rows(relation, selects.no_rows())
+            except TransientError:
+                raise
+            except SyncError:
+                raise SyncError(
+                    "the `where` under `defaults` fails on it. Give it its own, or `where: null` for every row."
+                ) from None
+        nullable = any(c.nullable for c in layout.key)
+        if layout.key and (nullable or not layout.schema.key_enforced):
+            nulls = nullable and self._database.rows(relation, selects.null_keys(Bounds()))[0][0]
+            if nulls or self._database.rows(relation, selects.repeated_keys(Bounds(), 1)):
+                key = ", ".join(c.name for c in layout.key)
+                raise SyncError(
+                    f"the key ({key}) is NULL or repeats in some rows. Give it a `key` of its own."
+                )
+
+    def _layout(self) -> Layout:
+        options = SqlTable.model_validate({**(self._source.defaults or {}), **self._found.options})
+        config = TableConfig(self._source_name, "", self._found.listed_as, self._source, options)
+        return lay_out(self._source_name, self._table, config)
+
+    def _named(self, entries: Sequence[str]) -> list[SourceColumn]:
+        names = listed_names(entries, self._by_name)
+        return [self._by_name[found] for name in names for found in columns_named(name, self._by_name)]
+
+    def _is_exact(self, entries: Sequence[str], optional: bool = False) -> bool:
+        """Whether each name means one column; with `optional`, at most one."""
+        counts = {len(columns_named(name, self._by_name)) for name in listed_names(entries, self._by_name)}
+        return counts <= ({0, 1} if optional else {1})
+
+
+def _unlikeness(source_name: str) -> tuple[bool, bool]:
+    """How far a column's name is from its target name, for sorting."""
+    name = column_name(source_name)
+    return source_name.lower() != name, source_name != name
+
+
+def _why_no_cursor(table: Catalogued) -> list[str]:
+    reasons = ["no time column"]
+    if times := ", ".join(c.name for c in table.columns if c.tick):
+        reasons = [
+            f"unsure whether a time column is stamped on every change (set `cursor` if one is: {times})"
         ]
-    return Discovered(
-        listed_as=f"{_written(table.relation.schema)}.{_written(table.relation.name)}",
-        key=table.natural_key,
-        cursor=cursor.name if cursor else None,
-        why_not_incremental="; ".join(reasons) or None,
-    )
+    return reasons + [
+        f"{c.name} is a rowversion, which is no time cursor" for c in table.columns if c.is_rowversion
+    ]
 
 
 def _written(name: str) -> str:
