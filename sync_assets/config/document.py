@@ -125,7 +125,8 @@ class Document:
         try:
             if isinstance(node, yaml.MappingNode):
                 return self._mapping(node, place)
-            return [self._value(item, (*place, str(i))) for i, item in enumerate(node.value)]
+            items = (self._value(item, (*place, str(i))) for i, item in enumerate(node.value))
+            return [None if item is EMPTY else item for item in items]
         finally:
             self._open.pop()
 
@@ -174,7 +175,7 @@ class Document:
         (last_key, last_value), (key, value) = before, pair
         if not all(isinstance(node, yaml.ScalarNode) for node in (*before, *pair)) or not last_value.value:
             return False
-        if not value.value and ":" not in self._text[key.end_mark.index : value.end_mark.index]:
+        if not value.value and self._text.find(":", key.end_mark.index, value.end_mark.index) < 0:
             return True
         touches = key.start_mark.index == last_value.end_mark.index + 1
         return touches and is_secret((*place, last_key.value)) and key.value not in _KEYS
@@ -211,7 +212,7 @@ class Document:
                 place, "YAML takes a value that starts with `&` for an anchor. Put the value in quotes"
             )
         # An empty `enabled` is refused, because its default would lift a hold.
-        return EMPTY if place[-1] != "enabled" and not place[-1].isdecimal() else None
+        return None if place[-1] == "enabled" else EMPTY
 
     def _typed(self, node: yaml.ScalarNode, place: Place) -> Any:
         """A number, a truth value or text, as YAML has it."""

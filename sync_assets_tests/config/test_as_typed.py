@@ -219,6 +219,10 @@ def test_a_written_null_sets_a_default_aside(options):
     assert (found.where, found.unfit_values) == (None, "null")
 
 
+def test_an_empty_item_of_a_list_is_refused(refusal):
+    assert "line 12: sources.shop.tables.a.t.exclude.1: this key has no value" in refusal("exclude:\n- a\n-")
+
+
 def test_an_empty_key_must_still_be_a_known_one(refusal):
     assert "line 12: sources.shop.tables.a.t.Sales.Customer: unknown key" in refusal("Sales.Customer:")
 
