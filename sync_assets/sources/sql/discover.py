@@ -17,9 +17,9 @@ from sync_assets.sources.sql.catalog import Catalogued, SourceColumn
 from sync_assets.sources.sql.cursors import likely_cursors
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.faults import MissingGrant
-from sync_assets.sources.sql.layout import Layout, lay_out, room_for_columns
-from sync_assets.sources.sql.selects import Selects
-from sync_assets.sources.sql.statement import Sql
+from sync_assets.sources.sql.layout import lay_out, room_for_columns
+from sync_assets.sources.sql.slices import Slice
+from sync_assets.sources.sql.source import SqlSource
 
 
 @dataclass
@@ -39,31 +39,26 @@ class Discovered:
 
 
 def discover(name: str, source: SqlSourceConfig) -> list[Discovered]:
-    with closing(Database(name, source)) as database:
-        with database.session() as query:
-            relations = database.dialect.relations(query)
-            columns = database.dialect.columns(query)
-            indexes = database.dialect.indexes(query)
-        found = []
-        for relation in sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold(), str(r))):
-            listed_as = f"{_written(relation.schema)}.{_written(relation.name)}"
-            table = Catalogued(
-                relation, tuple(columns.get(relation.id, ())), tuple(indexes.get(relation.id, ()))
-            )
-            if relation.is_partition:
-                found.append(Discovered(listed_as, is_partition=True))
-            else:
-                found.append(_Proposal(database, name, source, listed_as, table).make())
-        return found
+    with closing(Database(name, source)) as database, database.session() as query:
+        relations = database.dialect.relations(query)
+        columns = database.dialect.columns(query)
+        indexes = database.dialect.indexes(query)
+    found = []
+    for relation in sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold(), str(r))):
+        listed_as = f"{_written(relation.schema)}.{_written(relation.name)}"
+        table = Catalogued(relation, tuple(columns.get(relation.id, ())), tuple(indexes.get(relation.id, ())))
+        if relation.is_partition:
+            found.append(Discovered(listed_as, is_partition=True))
+        else:
+            found.append(_Proposal(name, source, listed_as, table).make())
+    return found
 
 
 class _Proposal:
     """Chooses one table's options, and tries them as a run would. It syncs nothing that `defaults` keeps out."""
 
-    def __init__(
-        self, database: Database, source_name: str, source: SqlSourceConfig, listed_as: str, table: Catalogued
-    ) -> None:
-        self._database, self._source_name, self._source, self._table = database, source_name, source, table
+    def __init__(self, source_name: str, source: SqlSourceConfig, listed_as: str, table: Catalogued) -> None:
+        self._source_name, self._source, self._table = source_name, source, table
         self._found = Discovered(listed_as)
         self._defaults = SqlTable.model_validate({**(source.defaults or {}), "strategy": "snapshot"})
         self._by_name = {c.name: c for c in table.columns}
@@ -73,15 +68,11 @@ class _Proposal:
         try:
             self._choose()
             self._try()
-        except MissingGrant:
-            with self._database.session() as query:
-                grant = self._database.dialect.grant_select(query, self._table.relation)
-            found.why_left_out = f"this user may not read it, or not every column. Run: {grant}"
         except SyncError as error:
             # A view or a foreign table may lead to another server, whose faults are its own.
             if isinstance(error, TransientError) and self._table.relation.kind == "table":
                 raise
-            found.why_left_out = str(error).removeprefix(f"{self._source_name}: ")
+            found.why_left_out = str(error).removeprefix(f"{self._source_name}.{found.listed_as}: ")
         return found
 
     def _choose(self) -> None:
@@ -176,42 +167,28 @@ class _Proposal:
         return listed
 
     def _try(self) -> None:
-        layout = self._layout()
+        options = SqlTable.model_validate(
+            {**(self._source.defaults or {}), **self._found.options, "slices": 1}
+        )
+        name = self._found.listed_as
+        config = TableConfig(self._source_name, name, name, self._source, options)
+        layout = lay_out(str(config), self._table, config)
         self._found.options |= fitting_options(self._defaults, layout.schema)
         slices = self._defaults.slices
         if isinstance(slices, tuple) or (slices > 1 and not (layout.key and layout.key[0].as_text)):
             self._found.options["slices"] = 1
-        relation, dialect = self._table.relation, self._database.dialect
-        selects = Selects(self._source_name, dialect, layout, None)
-        self._database.rows(relation, selects.no_rows())
-        if relation.kind in ("materialized view", "foreign table"):
-            # One that was never refreshed, or whose server is gone, fails only when a row is asked for.
-            self._database.rows(
-                relation, Sql(f"SELECT 1 WHERE EXISTS (SELECT 1 FROM {dialect.qualified(relation)})")
-            )
-        selects = Selects(self._source_name, dialect, layout, self._defaults.where)
-        if selects.where:
+        # One that was never refreshed, or whose server is gone, fails only when a row is asked for.
+        needs_row = self._table.relation.kind in ("materialized view", "foreign table")
+        with SqlSource(config) as source:
             try:
-                self._database.rows(relation, selects.no_rows())
-            except TransientError:
-                raise
-            except SyncError:
-                raise SyncError(
-                    "the `where` under `defaults` fails on it. Give it its own, or `where: null` for every row."
-                ) from None
-        nullable = any(c.nullable for c in layout.key)
-        if layout.key and (nullable or not layout.schema.key_enforced):
-            nulls = nullable and self._database.rows(relation, selects.null_keys(Bounds()))[0][0]
-            if nulls or self._database.rows(relation, selects.repeated_keys(Bounds(), 1)):
-                key = ", ".join(c.name for c in layout.key)
-                raise SyncError(
-                    f"the key ({key}) is NULL or repeats in some rows. Give it a `key` of its own."
-                )
-
-    def _layout(self) -> Layout:
-        options = SqlTable.model_validate({**(self._source.defaults or {}), **self._found.options})
-        config = TableConfig(self._source_name, "", self._found.listed_as, self._source, options)
-        return lay_out(self._source_name, self._table, config)
+                with closing(
+                    source.read(Bounds(), Slice() if needs_row else Slice(clause="1 = 0"))
+                ) as batches:
+                    next(batches, None)
+            except MissingGrant as error:
+                fixes = " ".join(finding.fix or "" for finding in source.diagnose() if finding.fatal)
+                raise SyncError(f"this user may not read it, or not every column. {fixes}") from error
+            source.check_key(Bounds())
 
     def _named(self, entries: Sequence[str]) -> list[SourceColumn]:
         names = listed_names(entries, self._by_name)

@@ -1,5 +1,6 @@
 """What `discover` prints is pasted into sync.yaml as it is, and must load."""
 
+import re
 from textwrap import indent
 
 import pytest
@@ -193,7 +194,7 @@ def test_defaults_that_do_not_fit_are_set_aside_but_let_nothing_in(db, paste):
         "other_key": [{"code": 3, "tenant": 1}],
     }
     assert "fits: {cursor: seen}" in printed
-    assert "# left out: no_tenant: the `where` under `defaults` fails" in printed
+    assert re.search("# left out: no_tenant: .*tenant.*`where`", printed)
 
 
 @POSTGRES
