@@ -70,7 +70,7 @@ def sync(
     quiet: bool = False,
     extract_only: bool = False,
 ) -> bool:
-    """Run the tables, print what moved, and say whether all succeeded."""
+    """Run the tables, print what moved, and say whether all succeeded and passed their checks."""
     from sync_assets.defs.launch import launch
 
     sources = [list(group) for _, group in groupby(tables, lambda table: table.source_name)]
@@ -98,9 +98,14 @@ def sync(
             for o in outcomes
         ),
     )
-    for failure in dict.fromkeys(o.failure for o in outcomes if o.failure):
-        click.echo(f"error: {failure}", err=True)
-    return not any(o.failure for o in outcomes)
+    if not quiet:
+        for warning in (f"{o.table}: {text}" for o in outcomes for text in o.warnings):
+            click.echo(f"warning: {warning}", err=True)
+    errors = [o.failure for o in outcomes if o.failure]
+    errors += [f"{o.table}: {text}" for o in outcomes for text in o.errors]
+    for error in dict.fromkeys(errors):
+        click.echo(f"error: {error}", err=True)
+    return not errors
 
 
 def _is_current(until: datetime | None) -> bool:

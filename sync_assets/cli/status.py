@@ -12,12 +12,14 @@ from sync_assets.cli.common import SELECT, home_instance, progress_logger
 from sync_assets.cli.table import print_table
 from sync_assets.config import TableConfig, load_config
 from sync_assets.config.fields import spell_duration
-from sync_assets.errors import Damaged
+from sync_assets.errors import Damaged, SyncError
 from sync_assets.model.window import stamp
 
 if TYPE_CHECKING:
     import dagster as dg
 
+    from sync_assets.defs.problems import Problem
+    from sync_assets.model.manifest import Entry
     from sync_assets.sync.task import Task
 
 RUNS_SHOWN = 20
@@ -27,24 +29,27 @@ DAEMON_SILENCE = timedelta(minutes=5)
 @click.command()
 @SELECT
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--check", is_flag=True, help="Exit 1 if a table lags or fails, or the daemon is dead.")
+@click.option(
+    "--check", is_flag=True, help="Exit 1 if the daemon is dead, or a table not on hold lags or fails."
+)
 def status(select: tuple[str, ...], as_json: bool, check: bool) -> None:
     """Show where each table stands. For one table, list its runs too."""
-    from sync_assets.defs import history
+    from sync_assets.defs.problems import failures
     from sync_assets.defs.resources import Connections
 
     config = load_config()
     tables = config.select(select)
     with Connections(config) as connections, home_instance() as instance:
-        failures = history.failures(instance, tables) if instance else {}
+        failed = failures(instance, config, tables) if instance else {}
         tasks = [connections.task(table, progress_logger()) for table in tables]
         report: dict[str, Any] = {
-            "tables": [_table(task, failures.get(str(task.table))) for task in tasks],
+            "tables": [_table(task, instance, failed.get(str(task.table), [])) for task in tasks],
             "daemon": _daemon(instance),
         }
         if len(tables) == 1 and select and select[0].lower() != tables[0].source_name:
             report["runs"] = _runs(tasks[0], instance)
-    report["ok"] = report["daemon"] == "alive" and not any(row["problem"] for row in report["tables"])
+    troubled = any(row["problem"] and not row["hold"] for row in report["tables"])
+    report["ok"] = report["daemon"] == "alive" and not troubled
     if as_json:
         click.echo(json.dumps(report, indent=2))
     else:
@@ -53,24 +58,24 @@ def status(select: tuple[str, ...], as_json: bool, check: bool) -> None:
         sys.exit(1)
 
 
-def _table(task: "Task", failure: str | None) -> dict[str, Any]:
-    from sync_assets.defs.history import never_published
+def _table(
+    task: "Task", instance: "dg.DagsterInstance | None", failures: Sequence["Problem"]
+) -> dict[str, Any]:
     from sync_assets.sync.status import Standing, standing
 
     table = task.table
     try:
         found = standing(task)
-    except Damaged as error:
+    except SyncError as error:
+        if not (table.hold or isinstance(error, Damaged)):
+            raise
         found = Standing(problem=str(error))
     head, published = found.head, found.published
     lag = task.now() - published.complete_until if published else None
-    late = None
-    if not table.hold and (lag is None or lag > table.max_lag):
-        late = (
-            f"lags by more than max_lag ({spell_duration(table.max_lag)})"
-            if lag is not None
-            else never_published(table)
-        )
+    problems = [found.problem, *(failure.text for failure in failures)]
+    explained = table.hold or found.problem or any(failure.kind == "run" for failure in failures)
+    if not explained:
+        problems.append(_lateness(task, instance, published))
     return {
         "table": str(table),
         "complete_until": stamp(published.complete_until) if published else None,
@@ -81,8 +86,24 @@ def _table(task: "Task", failure: str | None) -> dict[str, Any]:
         "watermark": task.log.files(head).url() if head else None,
         "hold": bool(table.hold),
         "best_effort": head.best_effort if head else None,
-        "problem": found.problem or failure or late,
+        "held_back_by": head.held_back_by if head else None,
+        "problem": "\n".join(filter(None, problems)) or None,
     }
+
+
+def _lateness(task: "Task", instance: "dg.DagsterInstance | None", published: "Entry | None") -> str | None:
+    from sync_assets.defs.causes import schedule_trouble
+    from sync_assets.defs.problems import never_published
+
+    table, now = task.table, task.now()
+    if published is None:
+        return never_published(table)
+    if now - published.complete_until <= table.max_lag:
+        return None
+    text = f"lags by more than max_lag ({spell_duration(table.max_lag)})"
+    if instance and (trouble := schedule_trouble(instance, table, now)):
+        return f"{text}. {trouble}"
+    return text
 
 
 def _daemon(instance: "dg.DagsterInstance | None") -> str:
@@ -162,6 +183,8 @@ def _print(report: dict[str, Any], tables: Sequence[TableConfig]) -> None:
         )
     click.echo()
     for row in report["tables"]:
-        if row["problem"]:
-            click.echo(f"{row['table']}: {row['problem']}")
+        for line in (row["problem"] or "").splitlines():
+            click.echo(f"{row['table']}: {line}")
+        if row["held_back_by"]:
+            click.echo(f"{row['table']}: its last reading was held back by {row['held_back_by']}")
     click.echo(f"Dagster's daemon: {report['daemon']}")

@@ -11,7 +11,15 @@ from sync_assets.config import TableConfig
 from sync_assets.defs import checks, comparisons, metadata
 from sync_assets.defs.failures import reported
 from sync_assets.defs.io_manager import Watermark
-from sync_assets.defs.naming import CONNECTIONS, LANDING, RESUME_TAG, redshift_key, s3_key
+from sync_assets.defs.naming import (
+    CONNECTIONS,
+    LANDING,
+    RESUME_TAG,
+    extract_pool,
+    load_pool,
+    redshift_key,
+    s3_key,
+)
 from sync_assets.defs.partitions import is_current, span_of
 from sync_assets.errors import ConfigError
 
@@ -38,7 +46,7 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
         key=s3_key(table),
         description=f"{table.listed_as} of {table.source_name}, read by {table.strategy} and landed as parquet.",
         kinds={"s3", "parquet"},
-        pool=f"{table.source_name}_extract",
+        pool=extract_pool(table.source_name),
         io_manager_key=LANDING,
         config_schema=_EXTRACT_SCHEMA,
     )
@@ -65,7 +73,7 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
         description=f"The Redshift table {table.target_schema}.{table.name}, published up to the watermark.",
         kinds={"redshift"},
         metadata={"dagster/table_name": f"{table.target_schema}.{table.name}"},
-        pool=f"{table.source_name}_load",
+        pool=load_pool(table.source_name),
         check_specs=[*checks.specs(table), *comparisons.specs(table)],
     )
     def published(context: dg.AssetExecutionContext, watermark: Any) -> Iterator[Any]:
@@ -87,7 +95,7 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
             found = audit(task, publication)
         yield dg.MaterializeResult(
             metadata=metadata.of_publication(watermark.prefix, publication, found.reached, found.rows),
-            check_results=checks.results(table, found),
+            check_results=checks.results(context.instance, table, found),
         )
         yield from comparisons.repeated(context.instance, table)
 

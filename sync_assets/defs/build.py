@@ -13,7 +13,7 @@ from sync_assets.defs.assets import table_assets
 from sync_assets.defs.executors import executor
 from sync_assets.defs.io_manager import landing_io_manager
 from sync_assets.defs.loggers import LOGGERS
-from sync_assets.defs.naming import CONNECTIONS, LANDING
+from sync_assets.defs.naming import CONNECTIONS, LANDING, require_distinct_names
 from sync_assets.defs.partitions import partitions_of
 from sync_assets.defs.resources import connections_resource
 
@@ -24,6 +24,8 @@ warnings.filterwarnings("ignore", "Parameter `owners` of initializer `SensorDefi
 
 
 def build_definitions(config: Config, only: Sequence[TableConfig] | None = None) -> dg.Definitions:
+    if only is None:
+        require_distinct_names(config.tables)
     with warnings.catch_warnings(), collector_paused():
         # Dagster would warn once for each asset that backfill_policy is in beta.
         warnings.simplefilter("ignore", dg.BetaWarning)
@@ -44,7 +46,7 @@ def _build(config: Config, listed: Sequence[TableConfig]) -> dg.Definitions:
         if not (tables := [table for table in listed if table.source_name == name]):
             continue
         partitions = partitions_of(source)
-        own = jobs.source_jobs(config, tables)
+        own = jobs.source_jobs(tables)
         parts.append(
             dg.Definitions(
                 assets=[asset for table in tables for asset in table_assets(table, partitions)],

@@ -4,10 +4,14 @@ import random
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from sync_assets.errors import LostRace, SyncError, TransientError, redact
+
+if TYPE_CHECKING:
+    from dagster_shared.error import SerializableErrorInfo
 
 RETRIES = 3
 FIRST_WAIT_SECONDS = 2.0
@@ -35,9 +39,18 @@ def reported(retry_number: int = 0) -> Iterator[None]:
 def failure_message(event: dg.DagsterEvent) -> str:
     """The last word on why a step failed."""
     error = event.step_failure_data.error
-    while error and error.cause:
-        error = error.cause
+    return root_message(error) if error else event.message or "unknown"
+
+
+def root_message(error: "SerializableErrorInfo | None") -> str:
+    """The message of the error at the root of a chain, with its class only if that is none of ours."""
     if error is None:
-        return event.message or "unknown"
-    kind, _, text = error.message.strip().partition(": ")
-    return text if kind.startswith("sync_assets.") or kind.endswith(".Failure") else error.message.strip()
+        return "unknown"
+    while error.cause and not _is_ours(error):
+        error = error.cause
+    return error.message.strip().partition(": ")[2] if _is_ours(error) else error.message.strip()
+
+
+def _is_ours(error: "SerializableErrorInfo") -> bool:
+    kind = error.message.partition(": ")[0]
+    return kind.startswith("sync_assets.") or kind.endswith(".Failure")

@@ -7,16 +7,14 @@ from datetime import datetime
 import dagster as dg
 
 from sync_assets.config import TableConfig
-from sync_assets.defs import comparisons
-from sync_assets.defs.failures import failure_message
+from sync_assets.defs.causes import run_failure
 from sync_assets.defs.io_manager import Watermark, watermark_in
 from sync_assets.defs.metadata import values_in
-from sync_assets.defs.naming import TICK_TAG, job_assets, op_name, redshift_key, s3_key
+from sync_assets.defs.naming import TICK_TAG, job_assets, redshift_key, s3_key, steps_of
 
 Event = dg.DagsterEventType
 Status = dg.DagsterRunStatus
 _UNFINISHED = [Status.QUEUED, Status.NOT_STARTED, Status.STARTING, Status.STARTED, Status.CANCELING]
-_RECENT_FAILURES = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class Recorded:
     partition: str | None
     position: int
     complete_until: datetime | None
+    held_back_by: str | None
 
 
 def assets_in(run: dg.DagsterRun, table: TableConfig) -> set[dg.AssetKey]:
@@ -67,47 +66,45 @@ def recorded(instance: dg.DagsterInstance, tables: Sequence[TableConfig]) -> dic
             partition=landed.partition_key if landed else None,
             position=published.get("position", 0),
             complete_until=datetime.fromisoformat(reached) if reached else None,
+            held_back_by=published.get("held_back_by"),
         )
     return found
 
 
-def failures(instance: dg.DagsterInstance, tables: Sequence[TableConfig]) -> dict[str, str]:
-    """Why each table failed, for those whose failed asset has not been materialized since."""
+def unmended(
+    instance: dg.DagsterInstance, tables: Sequence[TableConfig], runs: Sequence[tuple[float, dg.DagsterRun]]
+) -> dict[str, dg.DagsterRun]:
+    """The newest of these failed runs that failed each table, if that asset has not been materialized since."""
     latest = _latest(instance, tables)
-    found: dict[str, str] = {}
-    failed = _failed(instance, _RECENT_FAILURES)
-    for launched, run in failed:
+    found: dict[str, dg.DagsterRun] = {}
+    for launched, run in runs:
         stale = {key for key, last in latest.items() if not last or last.timestamp < launched}
         suspects = [table for table in tables if str(table) not in found and assets_in(run, table) & stale]
         unmade = _unmade(instance, run) & stale if suspects else set()
-        for table in suspects:
-            if assets_in(run, table) & unmade:
-                found[str(table)] = f"run {run.run_id[:8]} failed: {step_failure(instance, run, table)}"
-    for table in tables:
-        if str(table) not in found and (why := comparisons.failure(instance, table, failed)):
-            found[str(table)] = why
+        found |= {str(table): run for table in suspects if assets_in(run, table) & unmade}
     return found
-
-
-def never_published(table: TableConfig) -> str:
-    full = " --full" if table.strategy == "modified_since" else ""
-    return f"has never been published; `sync-assets run {table}{full}` loads it"
 
 
 def failed_runs(instance: dg.DagsterInstance, table: TableConfig, limit: int) -> list[tuple[float, str, str]]:
     """When, which and why, for the recent runs in which one of the table's steps failed."""
     return [
         (launched, run.run_id, step_failure(instance, run, table))
-        for launched, run in _failed(instance, limit)
+        for launched, run in failed(instance, limit)
         if assets_in(run, table) and assets_in(run, table) & _unmade(instance, run)
     ]
 
 
-def _failed(instance: dg.DagsterInstance, limit: int) -> list[tuple[float, dg.DagsterRun]]:
-    """Each with its start. The time of creation is a last resort: SQLite keeps it in whole seconds."""
+def failed(instance: dg.DagsterInstance, limit: int) -> list[tuple[float, dg.DagsterRun]]:
+    """The runs that failed or were stopped midway, newest first, each with its start.
+
+    A run that reaches its time limit may end either way. The time of creation is a last resort: SQLite keeps it
+    in whole seconds.
+    """
+    ended = dg.RunsFilter(statuses=[Status.FAILURE, Status.CANCELED])
     return [
         (record.start_time or record.create_timestamp.timestamp(), record.dagster_run)
-        for record in instance.get_run_records(dg.RunsFilter(statuses=[Status.FAILURE]), limit=limit)
+        for record in instance.get_run_records(ended, limit=limit)
+        if record.start_time or record.dagster_run.status == Status.FAILURE
     ]
 
 
@@ -121,10 +118,4 @@ def _unmade(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[dg.AssetKey
 
 
 def step_failure(instance: dg.DagsterInstance, run: dg.DagsterRun, table: TableConfig) -> str:
-    steps = {op_name(s3_key(table)), op_name(redshift_key(table))}
-    kinds = {Event.STEP_FAILURE, Event.RUN_FAILURE}
-    events = [
-        entry.dagster_event for entry in instance.all_logs(run.run_id, of_type=kinds) if entry.dagster_event
-    ]
-    own = [failure_message(event) for event in events if event.step_key in steps]
-    return own[-1] if own else (events and events[-1].message) or "its process ended"
+    return run_failure(instance, run, steps_of(table))

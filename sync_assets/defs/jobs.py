@@ -8,17 +8,25 @@ import dagster as dg
 from pydantic import Field
 
 from sync_assets.config import Config, TableConfig
-from sync_assets.defs import metadata
+from sync_assets.defs import metadata, verify_runs
 from sync_assets.defs.failures import RETRIES, reported
-from sync_assets.defs.naming import CONNECTIONS, redshift_key, s3_key, verify_job_name, verify_op_name
-from sync_assets.errors import SyncError, TransientError
+from sync_assets.defs.naming import (
+    CONNECTIONS,
+    extract_pool,
+    redshift_key,
+    s3_key,
+    verify_job_name,
+    verify_op_name,
+)
+from sync_assets.errors import SyncError, TransientError, redact
 
 
 class VerifyConfig(dg.Config):
-    tables: list[str] = Field([], description="Target names. None means every table of the source.")
+    tables: list[str] | None = Field(None, description="Target names. Leave it out for every table.")
     repair: bool = Field(False, description="Land and publish the rows that differ.")
     keys_only: bool = Field(
-        False, description="Read only the keys, which finds deleted rows and nothing else."
+        False,
+        description="Read only the keys, which finds missing, extra and repeated rows but no changed value.",
     )
     allow_drop: bool = Field(False, description="Confirms a repair that drops more rows than max_drop.")
 
@@ -35,7 +43,7 @@ class SourceJobs:
     verify: dg.JobDefinition
 
 
-def source_jobs(config: Config, tables: Sequence[TableConfig]) -> SourceJobs:
+def source_jobs(tables: Sequence[TableConfig]) -> SourceJobs:
     source = tables[0].source_name
     landed, published = [s3_key(t) for t in tables], [redshift_key(t) for t in tables]
 
@@ -48,48 +56,64 @@ def source_jobs(config: Config, tables: Sequence[TableConfig]) -> SourceJobs:
         extract=job("extract", landed, f"Reads {source} into S3."),
         load=job("load", published, "Publishes the watermarks that earlier runs recorded."),
         both=job("sync", landed + published, f"Reads {source} into S3 and publishes it in Redshift."),
-        verify=_verify_job(config, source),
+        verify=_verify_job(tables),
     )
 
 
-def verify_run_config(source: str, tables: Sequence[TableConfig], **options: bool) -> dict[str, Any]:
-    return {"ops": {verify_op_name(source): {"config": {"tables": [t.name for t in tables], **options}}}}
+def _verify_job(tables: Sequence[TableConfig]) -> dg.JobDefinition:
+    source = tables[0].source_name
 
-
-def _verify_job(project: Config, source: str) -> dg.JobDefinition:
     @dg.op(
         name=verify_op_name(source),
         required_resource_keys={CONNECTIONS},
-        pool=f"{source}_extract",
+        pool=extract_pool(source),
         out=dg.Out(dg.Nothing, is_required=False),
     )
     def compare(context: dg.OpExecutionContext, config: VerifyConfig) -> Iterator[dg.AssetCheckEvaluation]:
-        from sync_assets.sync.verify import verify
-
-        failures = []
         with reported(context.retry_number):
-            for table in project.select([f"{source}.{name}" for name in config.tables] or [source]):
-                task = context.resources.connections.task(table, context.log, context.run_id)
-                try:
-                    verdict = verify(
-                        task, repair=config.repair, keys_only=config.keys_only, allow_drop=config.allow_drop
-                    )
-                except SyncError as error:
-                    if isinstance(error, TransientError) and context.retry_number < RETRIES:
-                        raise
-                    failures.append(str(error))
-                    yield metadata.of_verdict(table, str(error), config.keys_only)
-                else:
-                    context.log.info(f"{table}: {verdict}.")
-                    yield metadata.of_verdict(table, verdict, config.keys_only)
-            if failures:
-                raise SyncError("\n".join(failures))
+            yield from _compare(context, config, verify_runs.selected(tables, config.tables))
 
     @dg.job(name=verify_job_name(source), description=f"Compares {source} with Redshift, row by row.")
     def job() -> None:
         compare()
 
     return job
+
+
+def _compare(
+    context: dg.OpExecutionContext, config: VerifyConfig, tables: Sequence[TableConfig]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """Give a verdict on each table that has none from an earlier try. One table's fault stops no other."""
+    from sync_assets.sync.verify import verify
+
+    given = verify_runs.verdicts_of(context.instance, context.run_id)
+    done = given.keys() | verify_runs.compared_before(context.instance, context.run)
+    failures = [str(v.description) for v in given.values() if not verify_runs.was_compared(v)]
+    passing: TransientError | None = None
+    unforeseen: Exception | None = None
+    for table in (table for table in tables if redshift_key(table) not in done):
+        try:
+            task = context.resources.connections.task(table, context.log, context.run_id)
+            verdict = verify(
+                task, repair=config.repair, keys_only=config.keys_only, allow_drop=config.allow_drop
+            )
+        except SyncError as error:
+            if isinstance(error, TransientError) and context.retry_number < RETRIES:
+                context.log.warning(f"{table} will be compared again: {error}")
+                passing = error
+            else:
+                failures.append(str(error))
+                yield metadata.of_verdict(table, str(error), config.keys_only)
+        except Exception as error:
+            context.log.error(redact(f"{table} could not be compared: {error!r}"))
+            unforeseen = error
+        else:
+            context.log.info(f"{table}: {verdict}.")
+            yield metadata.of_verdict(table, verdict, config.keys_only)
+    if fault := passing or unforeseen:
+        raise fault
+    if failures:
+        raise SyncError("\n".join(failures))
 
 
 def replay_job(project: Config) -> dg.JobDefinition:

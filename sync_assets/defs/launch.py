@@ -11,12 +11,13 @@ import dagster as dg
 from dagster._core.events import RunFailureReason
 
 from sync_assets.config import TableConfig, load_config
-from sync_assets.defs import history
+from sync_assets.defs import checks, comparisons, history
 from sync_assets.defs.build import build_definitions
 from sync_assets.defs.metadata import values_in
 from sync_assets.defs.naming import PARTITION_TAG, RESUME_TAG, UNTIL_TAG, op_name, redshift_key, s3_key
 from sync_assets.defs.partitions import key_of
 from sync_assets.defs.sqlite import kept_open
+from sync_assets.errors import ConfigError
 
 _INTERRUPTED = RunFailureReason.UNEXPECTED_TERMINATION
 
@@ -28,6 +29,10 @@ class Outcome:
     published: dict[str, Any]
     """The metadata of the two materializations; empty for one that did not happen."""
     failure: str | None
+    errors: list[str]
+    """The checks that failed on the table, each with its remedy."""
+    warnings: list[str]
+    """Its lag, and what an earlier comparison found."""
 
 
 @lru_cache(maxsize=1)
@@ -38,7 +43,10 @@ def sync_job(name: str, tables: str, launch_id: str) -> dg.JobDefinition:
     outliving a change to sync.yaml.
     """
     config = load_config()
-    return build_definitions(config, config.select(tables.split())).resolve_job_def(name)
+    listed = {str(table): table for table in config.tables}
+    if gone := [table for table in tables.split() if table not in listed]:
+        raise ConfigError(f"sync.yaml no longer lists {', '.join(gone)}. Run again.")
+    return build_definitions(config, [listed[table] for table in tables.split()]).resolve_job_def(name)
 
 
 def launch(
@@ -75,6 +83,7 @@ def launch(
         ) as result,
     ):
         run = result.dagster_run
+        failed_checks = [check for check in result.get_asset_check_evaluations() if not check.passed]
         if any(
             e.is_run_failure and e.job_failure_data.failure_reason == _INTERRUPTED for e in result.all_events
         ):
@@ -89,6 +98,20 @@ def launch(
             made.get(s3_key(table), {}),
             made.get(redshift_key(table), {}),
             None if keys[-1](table) in made else history.step_failure(instance, run, table),
+            *_complaints(table, failed_checks),
         )
         for table in tables
     ]
+
+
+def _complaints(table: TableConfig, failed: Sequence[dg.AssetCheckEvaluation]) -> tuple[list[str], list[str]]:
+    """The errors and the warnings. A verdict is a warning, since a publication only repeats it."""
+    errors, warnings = [], []
+    for check in (check for check in failed if check.asset_key == redshift_key(table)):
+        if check.check_name in checks.ERRORS:
+            errors.append(checks.complaint(table, check))
+        elif check.check_name == checks.FRESH:
+            warnings.append(checks.complaint(table, check))
+        else:
+            warnings.append(comparisons.complaint(table, check))
+    return errors, warnings

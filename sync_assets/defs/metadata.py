@@ -36,6 +36,7 @@ def of_extraction(watermark: str, manifest: Manifest) -> dict[str, Any]:
         "dagster/row_count": manifest.count(),
         "dagster/column_schema": _columns(manifest, raw=True),
         **({"best_effort": manifest.best_effort} if manifest.best_effort else {}),
+        **_held_back(manifest),
     }
 
 
@@ -50,10 +51,12 @@ def of_publication(
         "updated": publication.updated,
         "deleted": publication.deleted,
         "replaced": publication.replaced,
+        "rebuilt": publication.rebuilt,
         "repeats_dropped": publication.repeats,
         "complete_until": stamp(reached.complete_until),
         "dagster/row_count": rows,
         "dagster/column_schema": _columns(reached, raw=False),
+        **_held_back(reached),
     }
 
 
@@ -62,7 +65,7 @@ def of_verdict(table: TableConfig, verdict: "Verdict | str", keys_only: bool) ->
     found = None if isinstance(verdict, str) else verdict.differences
     counts = {
         name: getattr(found, name)
-        for name in ("missing", "extra", "different", "columns", "samples")
+        for name in ("missing", "extra", "different", "in_transit", "columns", "samples")
         if found
     }
     return dg.AssetCheckEvaluation(
@@ -72,6 +75,10 @@ def of_verdict(table: TableConfig, verdict: "Verdict | str", keys_only: bool) ->
         description=str(verdict),
         metadata={"compared_at": dg.MetadataValue.timestamp(time.time()), **counts},
     )
+
+
+def _held_back(manifest: Manifest) -> dict[str, str]:
+    return {"held_back_by": manifest.held_back_by} if manifest.held_back_by else {}
 
 
 def _columns(manifest: Manifest, raw: bool) -> dg.TableSchema:

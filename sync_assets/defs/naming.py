@@ -1,8 +1,11 @@
 """The names by which Dagster knows our objects."""
 
+from collections.abc import Sequence
+
 import dagster as dg
 
 from sync_assets.config import TableConfig
+from sync_assets.errors import ConfigError
 
 CONNECTIONS = "connections"
 LANDING = "landing"
@@ -16,6 +19,10 @@ UNTIL_TAG = "sync/until"
 TICK_TAG = "sync/tick"
 FIRST_LOAD_TAG = "sync/first_load"
 ALIVE_TAG = "sync/alive_at"
+FIXED_LIMIT_TAG = "sync/fixed_limit"
+"""The run was launched with a time limit, which its beats leave alone."""
+MISSED_TAG = "sync/missed"
+"""When the run was first found silent."""
 PARTITION_TAG = "dagster/partition"
 RANGE_START_TAG = "dagster/asset_partition_range_start"
 RANGE_END_TAG = "dagster/asset_partition_range_end"
@@ -34,12 +41,48 @@ def op_name(key: dg.AssetKey) -> str:
     return key.to_python_identifier()
 
 
+def steps_of(table: TableConfig) -> list[str]:
+    return [op_name(s3_key(table)), op_name(redshift_key(table))]
+
+
+def extract_pool(source: str) -> str:
+    return f"{source}_extract"
+
+
+def load_pool(source: str) -> str:
+    return f"{source}_load"
+
+
+def schedule_name(source: str) -> str:
+    return f"{source}_schedule"
+
+
 def verify_job_name(source: str) -> str:
     return f"{source}_verify"
 
 
 def verify_op_name(source: str) -> str:
     return f"verify_{source}"
+
+
+def require_distinct_names(tables: Sequence[TableConfig]) -> None:
+    """Refuse names that run together into one of Dagster's, as the sources `a` and `a_verify` do."""
+    named = [(op_name(s3_key(table)), f"table {table}") for table in tables]
+    for source, settings in {table.source_name: table.source for table in tables}.items():
+        named += [
+            (f"{source}_{job}", f"a job of source {source}") for job in ("sync", "extract", "load", "verify")
+        ]
+        named.append((verify_op_name(source), f"the verify op of source {source}"))
+        named.append((schedule_name(source), f"the schedule of source {source}"))
+        if settings.verify.every:
+            named.append((schedule_name(verify_job_name(source)), f"the verify schedule of source {source}"))
+    owners: dict[str, str] = {}
+    for name, owner in named:
+        if owners.setdefault(name, owner) != owner:
+            raise ConfigError(
+                f"In Dagster, {owners[name]} and {owner} would both be named {name}. Rename a source in sync.yaml, "
+                "or give a table another `target`."
+            )
 
 
 def job_assets(job_name: str, table: TableConfig) -> set[dg.AssetKey]:

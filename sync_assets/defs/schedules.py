@@ -1,14 +1,15 @@
 """Each source's schedule, and its optional schedule of comparisons."""
 
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 
 import dagster as dg
 
 from sync_assets.config import Config, TableConfig
 from sync_assets.config.project import first_boundary
-from sync_assets.defs import history
-from sync_assets.defs.jobs import SourceJobs, verify_run_config
+from sync_assets.defs import history, verify_runs
+from sync_assets.defs.dead_runs import end_dead_runs
+from sync_assets.defs.jobs import SourceJobs
 from sync_assets.defs.naming import (
     MAX_RUNTIME_TAG,
     RANGE_END_TAG,
@@ -17,6 +18,8 @@ from sync_assets.defs.naming import (
     TICK_TAG,
     redshift_key,
     s3_key,
+    schedule_name,
+    verify_job_name,
 )
 from sync_assets.defs.partitions import cron, key_of, last_closed
 from sync_assets.defs.resources import Connections
@@ -34,7 +37,7 @@ def source_schedules(
     status = dg.DefaultScheduleStatus.RUNNING if source.schedule.enabled else dg.DefaultScheduleStatus.STOPPED
 
     @dg.schedule(
-        name=f"{name}_schedule",
+        name=schedule_name(name),
         job=jobs.both,
         cron_schedule=cron(source.every, source.settle),
         execution_timezone="UTC",
@@ -42,13 +45,14 @@ def source_schedules(
         description="Brings each table from where it stands to the last closed partition.",
     )
     def sync(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        end_dead_runs(context.instance, config, tables, context.log, datetime.now(UTC))
         return _tick(config, tables, context)
 
     if source.verify.every is None:
         return [sync]
 
     @dg.schedule(
-        name=f"{name}_verify_schedule",
+        name=schedule_name(verify_job_name(name)),
         job=jobs.verify,
         cron_schedule=cron(source.verify.every, source.settle + source.every / 2),
         execution_timezone="UTC",
@@ -59,7 +63,7 @@ def source_schedules(
         skips = Skips(context.log)
         if due := skips.comparable(context.instance, tables, jobs.verify.name):
             skips.log()
-            return dg.RunRequest(run_config=verify_run_config(name, due, repair=source.verify.repair))
+            return dg.RunRequest(run_config=verify_runs.run_config(name, due, repair=source.verify.repair))
         return skips.reason()
 
     return [sync, verify]

@@ -10,8 +10,9 @@ from typing import Any
 import dagster as dg
 
 from sync_assets.config import Config, TableConfig
-from sync_assets.defs import comparisons, history
-from sync_assets.defs.jobs import SourceJobs, verify_run_config
+from sync_assets.defs import comparisons, history, verify_runs
+from sync_assets.defs.dead_runs import end_dead_runs
+from sync_assets.defs.jobs import SourceJobs
 from sync_assets.defs.naming import FIRST_LOAD_TAG, RESUME_TAG, redshift_key, s3_key, verify_job_name
 from sync_assets.defs.partitions import exists, key_of, last_closed
 from sync_assets.defs.resources import Connections
@@ -53,12 +54,19 @@ def source_sensors(
         sensor(
             "unpublished",
             jobs.load,
-            partial(_unpublished, tables),
-            "Publishes what was landed and not loaded.",
+            partial(_unpublished, config, tables),
+            "Ends runs whose process has died, and publishes what was landed and not loaded.",
         ),
     ]
     if watched := [t for t in tables if comparisons.watches_deletes(t)]:
-        sensors.append(sensor("deletes", jobs.verify, partial(_deletes, watched), "Looks for deleted rows."))
+        sensors.append(
+            sensor(
+                "deletes",
+                jobs.verify,
+                partial(_deletes, watched),
+                "Compares keys, and repairs deleted, missing and repeated rows.",
+            )
+        )
     return sensors
 
 
@@ -111,12 +119,14 @@ def _first_runs(
 
 
 def _unpublished(
+    config: Config,
     tables: Sequence[TableConfig],
     context: dg.SensorEvaluationContext,
     skips: Skips,
     memory: dict[str, Any],
     now: datetime,
 ) -> list[dg.RunRequest]:
+    end_dead_runs(context.instance, config, tables, context.log, now)
     idle = skips.idle(context.instance, tables)
     recorded = history.recorded(context.instance, idle) if idle else {}
     by_partition: dict[str, list[dg.AssetKey]] = defaultdict(list)
@@ -149,5 +159,7 @@ def _deletes(
     ]
     memory.update({table.name: now.timestamp() for table in due})
     return (
-        [dg.RunRequest(run_config=verify_run_config(source, due, repair=True, keys_only=True))] if due else []
+        [dg.RunRequest(run_config=verify_runs.run_config(source, due, repair=True, keys_only=True))]
+        if due
+        else []
     )

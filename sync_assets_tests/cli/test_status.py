@@ -1,4 +1,5 @@
 import json
+import re
 import time
 
 import dagster as dg
@@ -6,6 +7,7 @@ import pytest
 from dagster._daemon.types import DaemonHeartbeat
 
 from sync_assets.model.window import stamp
+from sync_assets.sync import audit
 from sync_assets_tests.world import NO_TELEMETRY, at
 
 
@@ -55,6 +57,7 @@ def test_it_shows_the_published_window_and_what_waits(world):
                 "watermark": landed["watermark"],
                 "hold": False,
                 "best_effort": None,
+                "held_back_by": None,
                 "problem": None,
             }
         ],
@@ -124,3 +127,79 @@ def test_a_daemon_that_has_been_silent_for_minutes_fails_the_check(world):
 def test_an_unknown_table_is_a_wrong_call(world):
     code, output = world.cli("status", f"{world.name}.itmes")
     assert (code, f"{world.name}.items" in output) == (2, True)
+
+
+def test_a_held_table_shows_its_problems_and_passes_the_check(world):
+    world.put(1, "a", 1)
+    world.run(10)
+    world.target("INSERT INTO items SELECT * FROM items")
+    world.run(20)
+    world.cli("verify")
+    world.source("DROP TABLE items")
+    world.run(30)
+    assert not report(world)["ok"]
+
+    world.configure({"items": {"schedule": {"enabled": False}}})
+
+    found = report(world)
+    assert found["ok"]
+    assert all(word in found["tables"][0]["problem"] for word in ("failed: ", "keys_unique", "verify: "))
+
+
+def test_repeated_keys_fail_run_and_status_until_they_are_repaired(world):
+    world.put(1, "a", 1)
+    world.run(10)
+    world.target("INSERT INTO items SELECT * FROM items")
+
+    code, output = world.cli("run")
+
+    complaint = "check keys_unique failed: the target has repeated keys (1)"
+    assert (code, f"error: {world.name}.items: {complaint}" in output) == (1, True)
+    assert f"`sync-assets verify {world.name}.items --repair`" in output
+    assert complaint in problem(world)
+    world.source("ALTER TABLE items RENAME TO away")
+    world.run(20)
+    assert complaint in problem(world)
+    world.source("ALTER TABLE away RENAME TO items")
+    assert world.cli("verify", "--repair")[0] == 0
+    assert "check" not in problem(world)
+
+
+def test_a_look_at_some_keys_of_a_large_table_does_not_clear_repeated_ones(world, monkeypatch):
+    world.put(1, "a", 1)
+    world.run(10)
+    world.target("INSERT INTO items SELECT * FROM items")
+    world.run(20)
+    monkeypatch.setattr(audit, "ALL_KEYS_UP_TO", 0)
+
+    assert not world.run(30).checks["keys_unique"]
+
+    world.cli("verify", "--repair")
+    assert world.run(40).checks["keys_unique"]
+
+
+def test_the_remedy_for_an_incomplete_ledger_completes_it(world):
+    world.put(1, "a", 1)
+    world.sync(10)
+    world.sync(20, full=True)
+    world.target("DELETE FROM _sync_ledger")
+    code, output = world.cli("run")
+    assert (code, "check ledger_complete failed" in problem(world)) == (1, True)
+
+    world.query(re.search("`(DELETE FROM .*?)`", output)[1])
+
+    assert (world.cli("run")[0], problem(world), world.items()) == (0, None, {1: "a"})
+
+
+def test_run_prints_lag_and_an_old_verdict_and_still_succeeds(world):
+    world.configure({"items": {}})
+    world.put(1, "a", 1)
+    world.sync(10)
+    world.source("UPDATE items SET name = 'unstamped'")
+    world.cli("verify")
+
+    code, output = world.cli("run", "--until", stamp(at(20)))
+
+    assert code == 0
+    assert f"warning: {world.name}.items: verify: 1 different" in output
+    assert f"warning: {world.name}.items: check fresh failed: " in output

@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from sync_assets.defs.problems import Problem
 from sync_assets.errors import SyncError
+from sync_assets_tests.defs.test_jobs import verify
 
 TOKEN = "T0ken-of-the-webhook"
 
@@ -126,3 +128,78 @@ def test_a_failed_post_is_tried_again_and_the_url_is_in_no_log(
 
     assert len(told()) == 1
     assert TOKEN not in "".join([*traceback.format_exception(raised.value), caplog.text, *capfd.readouterr()])
+
+
+def test_each_new_cause_is_told_once(world, ticks, told):
+    world.run(10)
+    ticks.wait(days=5)
+    assert "lags by" in told()[0]
+
+    world.source("ALTER TABLE items RENAME TO away")
+    world.run(20)
+    assert "failed: " in told()[0]
+
+    world.source("ALTER TABLE away RENAME TO items; ALTER TABLE items RENAME stamp TO gone")
+    world.run(30)
+    [text] = told()
+    assert "stamp" in text
+    world.run(40)
+    assert told() == []
+
+
+def test_a_failed_check_is_told_after_lag_and_a_repair_is_its_recovery(world, ticks, told):
+    world.put(1, "a", 1)
+    world.run(10)
+    ticks.wait(days=5)
+    told()
+    world.target("INSERT INTO items SELECT * FROM items")
+    world.run(20)
+    [text] = told()
+    assert "check keys_unique failed" in text
+    assert "lags" not in text
+
+    world.target("INSERT INTO items SELECT * FROM items")
+    world.run(47 * 60)
+    assert told() == []
+
+    verify(world, repair=True)
+    assert "has recovered" in told()[0]
+
+
+def test_a_cursor_without_causes_repeats_no_alert_and_misses_no_later_one(world, ticks, told):
+    world.source("ALTER TABLE items RENAME TO away")
+    world.run(10)
+    name = f"{world.name}.items"
+    ticks.cursors["alerts"] = json.dumps({"told": [name], "watched_since": {name: 1.5}})
+    assert told() == []
+
+    world.source("CREATE TABLE items (id int PRIMARY KEY)")
+    world.run(10)
+    assert len(told()) == 1
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (
+            "entry 9 (extraction 00000009-ab77846eab6d66ca)",
+            "entry 10 (extraction 00000010-1bd43bba6be4482f)",
+            True,
+        ),
+        ("run abcdefab at 2026-01-01T09:59:00Z", "run 0a1b2c3d at 2026-01-02T10:00:00.120+02:00", True),
+        ("would drop 999 rows (51%) after 59m", "would drop 1,204,000 rows (75.5%) after 1h 2m", True),
+        ("such as id='a'. Nothing", "such as id='b; c'; id='d'. Nothing", True),
+        (
+            "is not unique: 2 rows have (ann). Set",
+            "is not unique: 3 rows have (bo); 2 rows have (cy). Set",
+            True,
+        ),
+        ("column n holds 'NaN', which", "column n holds 'Infinity', which", True),
+        ("_sync_work_ab12cd34_load_1a is full", "_sync_work_ab12cd34_load_9f is full", True),
+        ("answered HTTP 401", "answered HTTP 503", False),
+        ("column 'address1' is gone", "column 'address2' is gone", False),
+        ("permission denied", "connection refused", False),
+    ],
+)
+def test_a_cause_is_the_same_though_its_particulars_differ(one, other, same):
+    assert (Problem("run", "", one).cause == Problem("run", "", other).cause) == same

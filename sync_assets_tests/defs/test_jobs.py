@@ -1,13 +1,20 @@
 """The verify job with its schedule, and the replay job."""
 
 import dagster as dg
+import pytest
 
-from sync_assets.defs import history
+from sync_assets.defs import failures as retries
+from sync_assets.defs import launch, metadata, problems
+from sync_assets.defs.build import build_definitions
 from sync_assets.defs.naming import TICK_TAG
-from sync_assets.errors import TransientError
+from sync_assets.errors import ConfigError, SyncError, TransientError
 from sync_assets.sources.sql import SqlSource
+from sync_assets.sync import verify as verifying
+from sync_assets.warehouse.diff import Differences
 from sync_assets_tests.defs.ticks import add_table
 from sync_assets_tests.world import Run
+
+AS_IN_THE_UI = {"dagster/is_resume_retry": "true"}
 
 
 def run_job(world, name, op, **config):
@@ -22,7 +29,8 @@ def verify(world, **config):
 
 
 def failures(world):
-    return list(history.failures(world.instance, world.config.tables).values())
+    found = problems.failures(world.instance, world.config, world.config.tables)
+    return [problem.text for of_table in found.values() for problem in of_table]
 
 
 def test_the_verify_schedule_reports_a_difference_as_a_check_and_repairs_only_if_told_to(world, ticks):
@@ -126,7 +134,9 @@ def test_a_comparison_that_dies_without_a_verdict_is_a_failure_until_one_is_give
         patch.setattr(SqlSource, "read", lambda *_: 1 / 0)
         died = verify(world, tables=["items"]).result.run_id
 
-    assert failures(world) == [f"verify: run {died[:8]} failed before it had compared the table."]
+    assert failures(world) == [
+        f"verify: run {died[:8]} failed before it had compared the table: ZeroDivisionError: division by zero"
+    ]
     verify(world, keys_only=True)
     assert failures(world)
     verify(world)
@@ -158,3 +168,131 @@ def test_a_passing_fault_in_a_comparison_is_retried_and_fails_no_check(world, mo
     run = verify(world)
 
     assert (run.success, run.retries, failures(world)) == (True, 1, [])
+
+
+def compared(run):
+    return [check.asset_key.path[-1] for check in run.result.get_asset_check_evaluations()]
+
+
+@pytest.fixture
+def faults(world, monkeypatch):
+    """Three published tables. `faults[name]` lists what that table's next comparisons raise."""
+    names = ["first", "items", "last"]
+    for name in ("first", "last"):
+        add_table(world, name)
+    world.configure({name: {} for name in names})
+    for name in names:
+        world.sync(10, name)
+    planned, compare = {"tried": []}, verifying.verify
+
+    def falter(task, **options):
+        planned["tried"].append(task.table.name)
+        if planned.get(task.table.name):
+            raise planned[task.table.name].pop()
+        return compare(task, **options)
+
+    monkeypatch.setattr(verifying, "verify", falter)
+    monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.01)
+    return planned
+
+
+def test_only_the_table_with_a_passing_fault_is_compared_again(world, faults):
+    faults.update(first=[SyncError("no grant")], items=[TransientError("connection lost")] * 2)
+
+    run = verify(world)
+
+    assert faults["tried"] == ["first", "items", "last", "items", "items"]
+    assert (compared(run), run.failure) == (["first", "last", "items"], "no grant")
+
+
+def test_a_re_execution_from_failure_compares_only_what_was_not_compared(world, ticks, faults, monkeypatch):
+    faults["items"] = [ZeroDivisionError("unforeseen")] * 2
+    monkeypatch.setenv("SYNC_CONFIG", str(world.path))
+    arguments = (f"{world.name}_verify", " ".join(map(str, world.config.tables)), "launch")
+    job = dg.build_reconstructable_job(launch.__name__, "sync_job", reconstructable_args=arguments)
+    run_id = verify(world).result.run_id
+
+    for left in (1, 0):
+        again = dg.ReexecutionOptions.from_failure(run_id, world.instance)
+        run_id = dg.execute_job(job, world.instance, reexecution_options=again, tags=AS_IN_THE_UI).run_id
+        assert len(failures(world)) == left
+
+    assert faults["tried"] == ["first", "items", "last", "items", "items"]
+
+
+@pytest.fixture
+def namesakes(world):
+    """One table's target has the name under which the held table `held` is listed."""
+    world.source(f"CREATE TABLE public.{world.name} (LIKE items INCLUDING ALL)")
+    options = {"deletes": "remove", "max_drop": "100%"}
+    world.settings["tables"] = {
+        f"{world.name}.items": {"target": world.name, **options},
+        world.name: {"target": "held", "schedule": {"enabled": False}, **options},
+    }
+    world.configure(verify={"every": "1d", "repair": True})
+    world.source(f"INSERT INTO public.{world.name} VALUES (1, 'kept', '2001-01-01')")
+    assert world.run(10).success
+    world.source(f"DELETE FROM public.{world.name}")
+    yield
+    world.source(f"DROP TABLE public.{world.name}")
+
+
+def test_a_job_leaves_alone_a_held_table_that_is_listed_under_the_name_of_its_target(world, ticks, namesakes):
+    for tick in (ticks.sensor("deletes"), ticks.schedule(5, "verify_schedule")):
+        assert compared(ticks.execute(tick, "verify")) == [world.name]
+    assert world.query("SELECT name FROM @held") == [("kept",)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SYNC_CONFIG", str(world.path))
+        job = launch.sync_job(f"{world.name}_sync", f"{world.name}.{world.name}", "launch")
+    assert {key.path[-1] for key in job.asset_layer.executable_asset_keys} == {world.name}
+
+
+def test_the_verify_job_takes_each_name_for_one_table_and_an_empty_list_for_none(world):
+    listed = {
+        "dbo.Items": {"target": "upper"},
+        "dbo.items": {"target": "lower"},
+        "Upper": {"target": "third"},
+    }
+    world.settings["tables"] = listed
+    world.configure()
+
+    assert sorted(compared(verify(world, tables=["upper", "dbo.items"]))) == ["lower", "upper"]
+    assert sorted(compared(verify(world, tables=["Upper", "LOWER"]))) == ["lower", "third"]
+    for names, complaint in [
+        ([], "is an empty list"),
+        (["DBO.ITEMS"], "could mean upper or lower"),
+        (["lower", "uper"], "Did you mean upper?"),
+    ]:
+        run = verify(world, tables=names)
+        assert (compared(run), complaint in run.failure) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("targets", "name"),
+    [
+        ({"a": "b__c", "a__b": "c"}, "s3__a__b__c"),
+        ({"a": "t", "a_verify": "t"}, "a_verify_schedule"),
+        ({"verify": "t"}, "verify_verify"),
+    ],
+)
+def test_names_that_would_be_one_in_dagster_are_refused(world, targets, name):
+    settings = {**world.settings, "verify": {"every": "1d"}}
+    world.document["sources"] |= {s: {**settings, "tables": {"t": {"target": t}}} for s, t in targets.items()}
+    world.configure()
+    with pytest.raises(ConfigError, match=f"would both be named {name}. Rename"):
+        build_definitions(world.config)
+
+
+def test_a_repair_of_keys_clears_missing_rows_and_the_verdict_counts_rows_in_transit(world, ticks):
+    def report(keys_only, **counts):
+        samples = {kind: ["id=1"] for kind in counts}
+        verdict = verifying.Verdict(Differences(5, samples=samples, **counts))
+        evaluation = metadata.of_verdict(world.config.tables[0], verdict, keys_only)
+        world.instance.report_runless_asset_event(evaluation)
+        return evaluation
+
+    report(False, missing=1, extra=1)
+    assert failures(world)
+    assert report(True, in_transit=2).metadata["in_transit"].value == 2
+    assert not failures(world)

@@ -252,11 +252,15 @@ def test_a_passing_fault_is_retried_up_to_a_cap(world, monkeypatch):
 def test_each_check_passes_on_a_sound_table_and_fails_on_its_own_fault(world):
     world.configure({"items": {"max_lag": "5d"}})
     world.put(1, "a", 1)
-    assert world.run(10).checks == {"keys_unique": True, "ledger_complete": True, "fresh": True}
+    names = ["keys_unique", "no_foreign_rows", "ledger_complete", "fresh"]
+    assert world.run(10).checks == dict.fromkeys(names, True)
 
     world.target("INSERT INTO items SELECT * FROM items; DELETE FROM _sync_ledger")
     world.configure({"items": {}})
-    assert world.run(20).checks == {"keys_unique": False, "ledger_complete": False, "fresh": False}
+    assert (
+        world.run(20).checks.items()
+        >= {"keys_unique": False, "ledger_complete": False, "fresh": False}.items()
+    )
 
 
 def test_in_a_large_table_the_keys_just_published_are_checked_against_all_rows(world, monkeypatch):

@@ -1,5 +1,6 @@
 """Dagster's daemon and webserver on workspace.yaml and dagster.yaml as shipped."""
 
+import json
 import shutil
 import socket
 from contextlib import suppress
@@ -8,8 +9,10 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 import httpx
 import psycopg
+from click.testing import CliRunner
 from dagster_graphql import DagsterGraphQLClient
 
+from sync_assets.cli.main import cli
 from sync_assets.defs.partitions import key_of
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, Gate, eventually
 from sync_assets_tests.world import at
@@ -73,10 +76,10 @@ class Deployment:
         ticks = self.instance.get_ticks(state.instigator_origin_id, state.selector_id)
         return [tick.skip_reason for tick in ticks if tick.skip_reason]
 
-    def launch(self, table):
+    def launch(self, table, tags=None):
         return self.client.submit_job_execution(
             f"{self.manual}_extract",
-            tags={"dagster/partition": key_of(at(0))},
+            tags={"dagster/partition": key_of(at(0)), **(tags or {})},
             asset_selection=[["s3", self.manual, table]],
         )
 
@@ -86,6 +89,23 @@ class Deployment:
     def outcome(self, run_id):
         eventually(lambda: self.instance.get_run_by_id(run_id).is_finished)
         return self.instance.get_run_by_id(run_id).status.value
+
+    def kill(self, run_id):
+        """SIGKILL the run's process."""
+        events = self.instance.all_logs(run_id, of_type=dg.DagsterEventType.RUN_START)
+        [process] = [p for p in self.family.members() if p.pid == events[0].dagster_event.pid]
+        process.kill()
+
+    def status(self, *selected):
+        result = CliRunner().invoke(cli, ["status", *selected, "--json", "--check"], env=self.env)
+        return result.exit_code, json.loads(result.stdout)
+
+    def cause(self, run_id, table="gated"):
+        """What `status` says of the run, once it has ended."""
+        self.outcome(run_id)
+        return next(
+            r["failure"] for r in self.status(f"{self.manual}.{table}")[1]["runs"] if r["run"] == run_id
+        )
 
     def names(self, source, table="items"):
         with suppress(psycopg.errors.UndefinedTable):

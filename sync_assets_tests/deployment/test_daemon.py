@@ -2,21 +2,31 @@
 
 import json
 import re
+import time
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
 
+import dagster as dg
 import pytest
-from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
 from sync_assets.cli import status
-from sync_assets.cli.main import cli
+from sync_assets.defs import checks
+from sync_assets.defs.dead_runs import SILENCE_SECONDS
 from sync_assets.defs.metadata import values_in
-from sync_assets.defs.naming import FIRST_LOAD_TAG, RANGE_END_TAG, RANGE_START_TAG, TICK_TAG
+from sync_assets.defs.naming import (
+    ALIVE_TAG,
+    FIRST_LOAD_TAG,
+    MAX_RUNTIME_TAG,
+    MISSED_TAG,
+    RANGE_END_TAG,
+    RANGE_START_TAG,
+    TICK_TAG,
+)
 from sync_assets.defs.partitions import key_of
 from sync_assets_tests.deployment.daemon import Deployment
-from sync_assets_tests.deployment.processes import eventually
+from sync_assets_tests.deployment.processes import BIN, Family, eventually
 from sync_assets_tests.world import World, at
 
 QUIET_CHROMIUM = [
@@ -79,6 +89,8 @@ def test_ticks_move_rows_and_a_hold_binds_what_was_switched_on(deployment):
     run_id = deployment.world.connections.task(table, None).log.entry(entry).run_id
     assert TICK_TAG in deployment.instance.get_run_by_id(run_id).tags
     assert deployment.outcome(run_id) == "SUCCESS"
+    checked = deployment.instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    assert {entry.dagster_event.event_specific_data.check_name for entry in checked} >= set(checks.ERRORS)
     for name in held:
         reasons = eventually(lambda name=name: deployment.skip_reasons(name))
         assert f"source {deployment.held} is on hold" in reasons[0]
@@ -118,10 +130,45 @@ def test_a_full_pool_holds_a_run_back_and_terminating_cancels_the_query_and_free
     deployment.client.terminate_run(reading)
 
     assert deployment.outcome(reading) == "CANCELED"
+    assert "terminated on request" in deployment.cause(reading)
     eventually(lambda: not gate.waiting())
     assert deployment.outcome(queued) == "SUCCESS"
     slots.free_concurrency_slots_for_run(others)
     gate.open()
+
+
+def test_status_gives_the_cause_of_a_run_that_was_killed_or_timed_out_and_its_slot_is_freed(deployment):
+    gate, instance, manual = deployment.gate, deployment.instance, deployment.manual
+    tick = {TICK_TAG: "true", MAX_RUNTIME_TAG: "7200"}
+    deployment.switch_on("sensor", f"{manual}_unpublished")
+    gate.close()
+    killed, slow = deployment.launch("gated", tick), deployment.launch("gated", tick)
+    # No code server watches this one, as none does after a reboot.
+    tags = json.dumps({**tick, "dagster/partition": key_of(at(0)), "unwatched": "true"})
+    command = [BIN / "dagster", "job", "execute", "-m", "sync_assets.definitions", "-j", f"{manual}_extract"]
+    with Family([*command, "--tags", tags], deployment.env, deployment.home):
+        eventually(lambda: len(gate.waiting()) == 3)
+    [unwatched] = deployment.runs(tags={"unwatched": "true"})
+
+    deployment.kill(killed)
+    # These two spare the wait.
+    long_ago = int(time.time()) - SILENCE_SECONDS
+    missed = json.dumps({"last_sign": long_ago, "at": long_ago})
+    instance.add_run_tags(unwatched.run_id, {ALIVE_TAG: str(long_ago), MISSED_TAG: missed})
+    eventually(
+        lambda: (
+            instance.add_run_tags(slow, {MAX_RUNTIME_TAG: "1"}) or instance.get_run_by_id(slow).is_finished
+        )
+    )
+
+    assert "terminated by signal 9 (SIGKILL)" in deployment.cause(killed)
+    assert "exceeded its time limit of 1s. Raise schedule.max_runtime" in deployment.cause(slow)
+    assert "its process gave no sign of life" in deployment.cause(unwatched.run_id)
+    eventually(
+        lambda: not instance.event_log_storage.get_concurrency_info(f"{manual}_extract").active_run_ids
+    )
+    gate.open()
+    eventually(lambda: not gate.waiting())
 
 
 def launch_from_ui(deployment, page, partitions):
@@ -161,15 +208,11 @@ def test_a_materialization_and_a_backfill_from_the_ui_succeed_and_show_the_water
 
 
 def test_status_check_passes_while_the_daemon_lives_and_fails_once_it_is_dead(deployment, monkeypatch):
-    def check():
-        result = CliRunner().invoke(cli, ["status", deployment.live, "--json", "--check"], env=deployment.env)
-        return result.exit_code, json.loads(result.stdout)
-
-    eventually(lambda: check()[0] == 0)
+    eventually(lambda: deployment.status(deployment.live)[0] == 0)
 
     deployment.stop()
     stopped = datetime.now(UTC)
     monkeypatch.setattr(status, "DAEMON_SILENCE", datetime.now(UTC) - stopped)
 
-    code, report = check()
+    code, report = deployment.status(deployment.live)
     assert (code, report["daemon"], report["ok"]) == (1, "dead", False)

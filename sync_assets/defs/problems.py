@@ -1,0 +1,88 @@
+"""What is wrong with a table, in the words that `status` and the alert share."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import dagster as dg
+
+from sync_assets.config import Config, TableConfig
+from sync_assets.defs import checks, comparisons, history
+from sync_assets.defs.causes import run_failure
+from sync_assets.defs.naming import verify_op_name
+
+_RECENT_FAILURES = 100
+
+_QUOTED = r"""b?'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """
+_PARTICULARS = re.compile(
+    rf"""
+    \w+=(?:{_QUOTED}|[^\s,;)]+)               # a sample row's key
+    | [\d,]+\ rows\ have\ \(.*?\)(?=[;.])     # the same, as the source counts it
+    | (?<=holds\ )(?:{_QUOTED})               # a sample value
+    | \b_sync_work_\w+ | \b[0-9a-f]{{8}}(?:-?[0-9a-f]{{4,}})*\b
+    | (?<!HTTP\ )(?<!Errno\ )(?<!signal\ )(?<!\w)-?\d\w*
+    """,
+    re.VERBOSE,
+)
+_SEVERAL = re.compile(r"#(?:[-+:;,./\s]*#)+")
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Literal["run", "check", "comparison", "lag"]
+    text: str
+    detail: str = ""
+    """What tells this problem from another of its kind."""
+
+    @property
+    def cause(self) -> str:
+        """A name that stays the same when only ids, times, counts and sample rows change.
+
+        Most of a failure's words are a driver's or a server's, so there is nothing but the words to go by.
+        """
+        general = _SEVERAL.sub("#", _PARTICULARS.sub("#", self.detail))
+        return f"{self.kind}:{hashlib.sha256(general.encode()).hexdigest()[:12]}"
+
+
+def failures(
+    instance: dg.DagsterInstance, config: Config, tables: Sequence[TableConfig]
+) -> dict[str, list[Problem]]:
+    """Each table's failed run, failed checks and bad verdict, as far as nothing later has cleared them."""
+    failed = history.failed(instance, _RECENT_FAILURES)
+    runs, failed_checks = history.unmended(instance, tables, failed), checks.failing(instance, tables)
+    found: dict[str, list[Problem]] = {}
+    for table in tables:
+        problems = found[str(table)] = []
+        if run := runs.get(str(table)):
+            why = history.step_failure(instance, run, table)
+            problems.append(Problem("run", f"run {run.run_id[:8]} failed: {why}", why))
+        for check in failed_checks[str(table)]:
+            problems.append(Problem("check", checks.complaint(table, check), check.check_name))
+        if comparison := _of_comparison(instance, config, table, failed):
+            problems.append(comparison)
+    return found
+
+
+def _of_comparison(
+    instance: dg.DagsterInstance,
+    config: Config,
+    table: TableConfig,
+    failed: Sequence[tuple[float, dg.DagsterRun]],
+) -> Problem | None:
+    if verdict := comparisons.bad_verdict(instance, table):
+        detail = " ".join(comparisons.kinds_of_difference(verdict)) or str(verdict.description)
+        return Problem("comparison", comparisons.complaint(table, verdict), detail)
+    siblings = [other for other in config.tables if other.source_name == table.source_name]
+    if run := comparisons.left_uncompared(instance, table, siblings, failed):
+        why = run_failure(instance, run, [verify_op_name(table.source_name)])
+        return Problem(
+            "comparison", f"verify: run {run.run_id[:8]} failed before it had compared the table: {why}", why
+        )
+    return None
+
+
+def never_published(table: TableConfig) -> str:
+    full = " --full" if table.strategy == "modified_since" else ""
+    return f"has never been published; `sync-assets run {table}{full}` loads it"

@@ -1,0 +1,66 @@
+"""What `status` and the alert say of a run that failed outside any of its steps."""
+
+import dagster as dg
+import pytest
+from dagster._grpc.impl import core_execute_run
+
+from sync_assets.defs import failures, launch, problems, resources
+from sync_assets.errors import SyncError, TransientError
+from sync_assets.landing.log import Log
+
+
+def problem(world):
+    [[found]] = problems.failures(world.instance, world.config, world.config.tables).values()
+    return found.text.partition(" failed: ")[2]
+
+
+def fail_with(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_a_resource_that_cannot_start_gives_its_own_error(world, monkeypatch):
+    monkeypatch.setattr(resources, "kept_open", fail_with(OSError("disk full")))
+    world.run(10)
+    assert problem(world) == "OSError: disk full"
+
+
+def test_definitions_that_do_not_load_give_their_own_error(world, ticks, monkeypatch):
+    name = f"{world.name}_sync"
+    run = world.instance.create_run_for_job(world.definitions.resolve_job_def(name))
+    monkeypatch.setenv("SYNC_CONFIG", str(world.path))
+    arguments = (name, f"{world.name}.items", "launch")
+    job = dg.build_reconstructable_job(launch.__name__, "sync_job", reconstructable_args=arguments)
+    world.path.write_text("sources: [")
+    launch.sync_job.cache_clear()
+
+    with pytest.raises(SyncError):
+        list(core_execute_run(job, run, world.instance, inject_env_vars=False))
+
+    assert problem(world).startswith(f"it could not start or go on: {world.path}, line 2: not valid YAML")
+
+
+def test_a_run_that_is_stopped_while_it_retries_names_both_the_signal_and_the_fault(world, monkeypatch):
+    faults = [KeyboardInterrupt(), TransientError("throttled")]
+
+    def falter(*_):
+        raise faults.pop()
+
+    monkeypatch.setattr(failures, "FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(Log, "commit", falter)
+    world.run(10)
+
+    assert "interrupted by a signal" in problem(world)
+    assert problem(world).endswith("The step was being retried after: throttled")
+
+
+def test_a_run_that_was_failed_with_no_reason_says_that_there_is_none(world):
+    job = world.definitions.resolve_job_def(f"{world.name}_sync")
+    world.instance.report_run_canceled(world.instance.create_run_for_job(job))
+    assert problems.failures(world.instance, world.config, world.config.tables) == {f"{world.name}.items": []}
+
+    world.instance.report_run_failed(world.instance.create_run_for_job(job))
+
+    assert "recorded no reason" in problem(world)
