@@ -8,7 +8,8 @@ from sync_assets.config import load_config
 
 @click.command()
 @click.argument("prefix")
-def replay(prefix: str) -> None:
+@click.option("--accept-move", is_flag=True, help="Confirm that the target has moved.")
+def replay(prefix: str, accept_move: bool) -> None:
     """Publish a landed extraction again, without contacting its source. PREFIX is its `watermark`."""
     from sync_assets.defs.resources import Connections
     from sync_assets.sync.replay import locate
@@ -18,4 +19,5 @@ def replay(prefix: str) -> None:
     with Connections(config) as connections:
         table, url = locate(config, connections.root, prefix)
         click.echo(f"Checking the files of {url}", err=True)
-        click.echo(f"{table}: {publish_again(connections.task(table, progress_logger()), url)}.")
+        publication = publish_again(connections.task(table, progress_logger()), url, accept_move=accept_move)
+        click.echo(f"{table}: {publication}.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @SELECT
 @click.option("--repair", is_flag=True, help="Land and publish the rows that differ.")
 @click.option(
-    "--keys-only", is_flag=True, help="Read only the keys, which finds deleted rows and nothing else."
+    "--keys-only", is_flag=True, help="Compare only the keys, which finds missing and deleted rows."
 )
 @ALLOW_DROP
 def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: bool) -> None:
@@ -44,7 +44,7 @@ def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: b
             if instance:
                 instance.report_runless_asset_event(of_verdict(table, verdicts[str(table)], keys_only))
     print_table(
-        ("table", "result", "source rows", "missing", "extra", "different"),
+        ("table", "result", "source rows", "missing", "extra", "different", "in transit"),
         (_row(*v) for v in verdicts.items()),
     )
     for name, verdict in verdicts.items():
@@ -60,5 +60,20 @@ def _row(name: str, verdict: "Verdict | str") -> tuple[object, ...]:
     if isinstance(verdict, str):
         return name, "FAILED"
     found = verdict.differences
-    result = "repaired" if verdict.repair else "DIFFERS" if found.total else "equal"
-    return name, result, found.source_rows, found.missing, found.extra, found.different
+    return (
+        name,
+        _result(verdict),
+        found.source_rows,
+        found.missing,
+        found.extra,
+        found.different,
+        found.in_transit,
+    )
+
+
+def _result(verdict: "Verdict") -> str:
+    if verdict.repair:
+        return "repaired"
+    if verdict.differences.total:
+        return "DIFFERS"
+    return "in transit" if verdict.differences.in_transit else "equal"

@@ -13,7 +13,7 @@ from sync_assets.model.value import Value
 class Plan(Value):
     header: Header
     options: str
-    """A digest of the source's address and the table's settings. Ranges read under others are not reused."""
+    """The table's `slices`, as text. Ranges that were cut under another setting are not reused."""
     slices: tuple[str, ...]
 
 
@@ -40,6 +40,9 @@ class Checkpoint:
 
     def start(self, plan: Plan) -> None:
         self.folder.put(f"{plan.header.number:08d}-plan.json", plan.model_dump_json().encode())
+
+    def abandon(self, header: Header) -> None:
+        self.folder.delete([f"{header.number:08d}-plan.json"])
 
     def receipt(self, header: Header, index: int) -> Receipt | None:
         data = self.folder.get(f"{header.extraction_id}/{index}.json")

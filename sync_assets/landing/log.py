@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from sync_assets.errors import Damaged, LostRace, SyncError
 from sync_assets.landing.store import Folder, in_parallel
+from sync_assets.model.identity import Owner
 from sync_assets.model.manifest import (
     FORMAT_VERSION,
     READABLE_VERSIONS,
@@ -21,15 +22,21 @@ from sync_assets.model.manifest import (
     File,
     Header,
     Manifest,
+    Role,
     entry_for,
 )
 
 Record = TypeVar("Record", Entry, Manifest)
 
 MANIFEST = "manifest.json"
+OWNER = "_target.json"
 _LAST = 99_999_999
 _PREFIX = re.compile(r"\d{4}-\d\d-\d\d/(\d{8})-[0-9a-f]{23}")
 _RESTORE = 'Restore it from a backup or an older S3 version, or start again with bulk_mode: "full".'
+
+
+class Missing(Damaged):
+    """A file that a manifest names is not there."""
 
 
 def new_extraction(number: int, now: datetime) -> tuple[str, str]:
@@ -123,12 +130,43 @@ class Log:
 
     def read(self, manifest: Manifest, file: File) -> bytes:
         """A landed file, checked against its manifest."""
-        url, data = self.files(manifest).url(file.name), self.files(manifest).get(file.name)
+        data = self.files(manifest).get(file.name)
+        named = f"{self.files(manifest).url(file.name)} of entry {manifest.number}"
         if data is None:
-            raise Damaged(f"{url} is missing. {_RESTORE}")
+            raise Missing(f"{named} is missing. {_RESTORE}")
         if sha256(data) != file.sha256:
-            raise Damaged(f"{url} was changed: its SHA-256 is not the one in the manifest. {_RESTORE}")
+            raise Damaged(f"{named} was changed: its SHA-256 is not the one in the manifest. {_RESTORE}")
         return data
+
+    def check_files(self, manifest: Manifest, role: Role) -> None:
+        """Refuse a file that is gone or changed. Only one whose ETag is not the recorded one is fetched."""
+        etags = {item.name: item.etag for item in self.files(manifest).list()}
+        for file in manifest.of_role(role):
+            if file.etag is None or etags.get(file.name) != file.etag:
+                self.read(manifest, file)
+
+    def claim(self, owner: Owner) -> Owner:
+        """Make this the log's owner unless it has one, and return the one that it has now."""
+        data = self.folder.create(OWNER, owner.model_dump_json(indent=1).encode())
+        return self._owner_in(data) or self.hand_over(owner)
+
+    def hand_over(self, owner: Owner) -> Owner:
+        self.folder.put(OWNER, owner.model_dump_json(indent=1).encode())
+        return owner
+
+    def owner(self) -> Owner | None:
+        data = self.folder.get(OWNER)
+        return None if data is None else self._owner_in(data)
+
+    def _owner_in(self, data: bytes) -> Owner | None:
+        """None if the file was copied here with another log."""
+        try:
+            owner = Owner.model_validate_json(data)
+        except ValidationError:
+            raise Damaged(
+                f"{self.folder.url(OWNER)} is damaged. Run the table with --accept-move to write it again."
+            ) from None
+        return owner if owner.destination.log == self.folder.url() else None
 
     def commit(self, manifest: Manifest) -> tuple[Entry, Manifest]:
         # Two runs that resume one extraction share its prefix, and the first manifest stands for both.

@@ -42,8 +42,8 @@ class Uploads:
 
     def _upload(self, name: str, data: bytes, role: Role, rows: int) -> File:
         try:
-            self._folder.put(name, data)
-            return File(name=name, role=role, size=len(data), sha256=sha256(data), rows=rows)
+            etag = self._folder.put(name, data)
+            return File(name=name, role=role, size=len(data), sha256=sha256(data), rows=rows, etag=etag)
         except BaseException as error:
             self._failure = error
             raise

@@ -23,6 +23,16 @@ class Bounds(Value):
 
 
 def cursor_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds:
+    """The cursor values to read: those of the window, and of its tail if it has one."""
+    bounds = window_bounds(window, schema, zone)
+    if window.tail_end is None:
+        return bounds
+    if window.future:
+        return Bounds()
+    return Bounds(low=bounds.low, high=window_bounds(Window(end=window.tail_end), schema, zone).high)
+
+
+def window_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds:
     """The smallest range of cursor values that holds every stamp made during the window."""
     if schema.cursor is None:
         return Bounds()

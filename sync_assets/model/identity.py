@@ -1,7 +1,9 @@
 """Whose rows a log holds, and where they go."""
 
-from typing import Literal
+from typing import Literal, Self
 
+from sync_assets.model.names import snake_case
+from sync_assets.model.schema import TableSchema
 from sync_assets.model.value import Value
 
 
@@ -16,6 +18,24 @@ class Identity(Value):
     where: str | None = None
 
 
+class KeySignature(Value):
+    """All that decides whether a new row finds the one that it replaces."""
+
+    columns: tuple[str, ...]
+    sources: tuple[str, ...]
+    """An API's key column has one name, whichever field it is taken from."""
+    rules: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, identity: Identity, schema: TableSchema) -> Self:
+        sources = tuple(snake_case(schema.column(name).source_name) for name in schema.key)
+        return cls(columns=identity.key, sources=sources, rules=schema.key_rules)
+
+    def matches(self, other: "KeySignature") -> bool:
+        same_rules = None in (self.rules, other.rules) or self.rules == other.rules
+        return (self.columns, self.sources) == (other.columns, other.sources) and same_rules
+
+
 class Origin(Value):
     """The database or API account that a reading came from. It holds no secret."""
 
@@ -27,6 +47,36 @@ class Origin(Value):
     """Equal whenever two addresses lead to one running server."""
     table: str | None = None
     """The table that the listed name stands for, with its schema, as the catalog spells it."""
+
+    def __str__(self) -> str:
+        return f"{self.table} at {self.address}" if self.table else self.address
+
+    def same_database(self, other: "Origin") -> bool:
+        """Another server at another address may be a standby that took over, or a copy that lives its own life."""
+        same_server = self.server_id is not None and self.server_id == other.server_id
+        return self.database_id == other.database_id and (self.address == other.address or same_server)
+
+
+class Destination(Value):
+    """Where a reading is meant to go, by sync.yaml."""
+
+    log: str
+    """The URL of the log. A copy of it elsewhere is a log of its own, free to feed another target."""
+    table: str
+    """The target, with its schema."""
+    address: str | None
+    """The warehouse and its database. None for a worker that is not told of the warehouse."""
+
+    def __str__(self) -> str:
+        return f"{self.table} at {self.address}" if self.address else self.table
+
+
+class Owner(Value):
+    """The one target that may publish a log."""
+
+    destination: Destination
+    warehouse_id: str
+    """Redshift's namespace and the database, which stay the same under any address."""
 
 
 class Restriction(Value):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from sync_assets.model.identity import Identity, Origin, Restriction
+from sync_assets.model.identity import Destination, Identity, KeySignature, Origin, Restriction
 from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type
 from sync_assets.model.value import Value
 from sync_assets.model.window import REPLACING, Mode, Window
@@ -12,7 +12,7 @@ FORMAT_VERSION = 2
 READABLE_VERSIONS = (1, 2)
 """Format 1 lacks some fields of format 2, and their defaults say that they are unknown."""
 
-Role = Literal["rows", "deletes", "evidence", "originals"]
+Role = Literal["rows", "deletes", "evidence", "originals", "tail"]
 Deletes = Literal["ignore", "mark", "remove"]
 UnfitPolicy = Literal["fail", "truncate", "null"]
 
@@ -24,6 +24,15 @@ class File(Value):
     size: int
     sha256: str
     rows: int = 0
+    etag: str | None = None
+    """As S3 answered the upload. While a listing shows the same, the file need not be fetched to be trusted."""
+
+
+class Tail(Value):
+    """Says which entry last noted the keys that lay past its window's end."""
+
+    entry: int
+    end: datetime
 
 
 class Header(Value):
@@ -53,16 +62,23 @@ class Header(Value):
     held_back_by: str | None = None
     """The open transaction or lagging replica that kept `complete_until` short of the window's end."""
     origin: Origin | None = None
+    destination: Destination | None = None
     restrictions: tuple[Restriction, ...] | None = None
+    tail: Tail | None = None
+    deleted_key: tuple[Column, ...] | None = None
+    """The key columns of the deleted keys, which come from the target and may be wider than the source's."""
     run_id: str | None = None
+
+    @property
+    def key_signature(self) -> KeySignature:
+        return KeySignature.of(self.identity, self.table_schema)
 
     def columns(self, role: Role) -> tuple[Column, ...]:
         """The columns of the parquet parts, ahead of the lineage."""
         if role == "rows":
             return self.table_schema.columns
-        # A deleted key comes from the target, whose text may be longer than the source now allows.
         any_text = {"type": Type(kind="text", length=MAX_TEXT_BYTES)}
-        keys = self.table_schema.keys_only().columns
+        keys = self.deleted_key or self.table_schema.keys_only().columns
         return (*(c.model_copy(update=any_text) if c.type.kind == "text" else c for c in keys), DELETED_AT)
 
 

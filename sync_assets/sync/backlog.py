@@ -7,7 +7,6 @@ from sync_assets.landing.store import in_parallel
 from sync_assets.model.manifest import Entry
 from sync_assets.sync.readers import ASK_FOR_FULL
 from sync_assets.sync.task import Task
-from sync_assets.warehouse.catalog import State
 from sync_assets.warehouse.ledger import Action
 from sync_assets.warehouse.position import Position
 
@@ -19,6 +18,12 @@ class Backlog:
     record: list[tuple[int, Action, Entry | None]]
     """The ledger's new rows."""
     reaches: Entry
+    rebuilds: str | None = None
+    """What happened to the target, if it is built again from the newest replacing entry on."""
+
+    @property
+    def moves_rows(self) -> bool:
+        return any(entry.rows or entry.mode != "delta" for entry in self.apply)
 
 
 def published_entry(task: Task, position: Position) -> Entry | None:
@@ -35,16 +40,16 @@ def stray_position(task: Task, position: Position) -> SyncError:
     )
 
 
-def backlog(task: Task, state: State, watermark: Entry) -> Backlog | None:
+def backlog(task: Task, position: Position, watermark: Entry, rebuild: str | None) -> Backlog | None:
     """What lies between the position and the watermark; None if the targets are there already."""
-    log, position = task.log, state.position
+    log = task.log
     at = watermark if position.extraction_id == watermark.extraction_id else published_entry(task, position)
     done = at.number if at else 0
     upto = at if at and at.number > watermark.number else watermark
-    if upto.number == done and not state.displaced:
+    if upto.number == done and not rebuild:
         return None
     known = [upto, *filter(None, [at])]
-    if at and upto.base <= done and not state.displaced:
+    if at and upto.base <= done and not rebuild:
         entries = log.chain(range(done, upto.number + 1), known)[1:]
         return Backlog(entries, [(e.number, "published", e) for e in entries], upto)
 
@@ -69,4 +74,4 @@ def backlog(task: Task, state: State, watermark: Entry) -> Backlog | None:
     record += [(e.number, "published", e) for e in entries if e.number > done]
     if base.number <= done:
         record.append((upto.number, "rebuilt", upto))
-    return Backlog(entries, record, upto)
+    return Backlog(entries, record, upto, rebuild)

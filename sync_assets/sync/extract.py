@@ -5,17 +5,21 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from sync_assets.errors import Damaged, LostRace, SyncError
+from sync_assets.config import TableConfig
+from sync_assets.errors import Damaged, LostRace, SyncError, TransientError
 from sync_assets.landing.checkpoint import Checkpoint, Plan, Receipt
-from sync_assets.landing.log import new_extraction, sha256
+from sync_assets.landing.log import new_extraction
 from sync_assets.landing.store import in_parallel
 from sync_assets.model import clocks
-from sync_assets.model.manifest import Entry, Header, Manifest
+from sync_assets.model.manifest import Entry, Header, Manifest, Tail
+from sync_assets.model.schema import DELETED_AT
 from sync_assets.model.window import REPLACING, Mode, stamp
-from sync_assets.sync import guards
+from sync_assets.sync import guards, ownership, tail
 from sync_assets.sync.readers import Reader, Request, open_reader
 from sync_assets.sync.task import Task
 from sync_assets.sync.transfer import Transfer
+from sync_assets.warehouse import probes
+from sync_assets.warehouse.catalog import inspect
 
 RESUME_WITHIN = timedelta(days=3)
 
@@ -26,20 +30,21 @@ class Extraction:
 
     reader: Reader
     header: Header
-    head: Entry | None
+    previous: Manifest | None
     allow_drop: bool = False
+    accept_move: bool = False
 
 
 def plan(task: Task, request: Request, *, allow_drop: bool = False) -> Extraction:
     reader = open_reader(task)
     try:
-        return Extraction(reader, *_header(task, reader, request), allow_drop)
+        return Extraction(reader, *_header(task, reader, request), allow_drop, request.accept_move)
     except BaseException:
         reader.close()
         raise
 
 
-def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry | None]:
+def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Manifest | None]:
     table, log = task.table, task.log
     # The number is fixed before the source is asked anything, so that numbers order the readings.
     number = log.length() + 1
@@ -47,27 +52,26 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry
     with suppress(*([Damaged] if request.full else [])):
         head = log.entry(number - 1) if number > 1 else None
         previous = log.manifest(head) if head else None
-    mode: Mode = (
-        "full"
-        if request.full
-        else "snapshot"
-        if table.strategy == "snapshot"
-        else "delta"
-        if head
-        else "initial"
-    )
-
-    schema, identity = reader.describe(), reader.identity()
+    mode = _mode(table, request, head)
+    schema, identity, origin = reader.describe(), reader.identity(), reader.origin()
     guards.check_options(table, schema)
+    if previous:
+        if mode == "delta":
+            guards.check_identity(table, previous, identity, schema)
+        ownership.check_owners(task, previous, origin, accept_move=request.accept_move, full=request.full)
+        guards.check_schema(task, previous, schema, request.full)
     restrictions = reader.restrictions()
     guards.check_restrictions(task, previous, restrictions)
     for finding in reader.config_findings():
         task.logger.warning(f"{finding.subject}: {finding.detail}. {finding.fix}")
-    if previous:
-        if mode == "delta":
-            guards.check_identity(table, previous, identity, schema)
-        guards.check_schema(task, previous, schema, request.full)
     span = reader.span(request, mode, head)
+    window, query = span.window, reader.query(span.window)
+    noted = previous.tail if previous and mode == "delta" else None
+    # Once a period, so that a second run within it moves nothing.
+    if request.current and span.clock and window.end and not (noted and noted.end >= window.end):
+        noted = Tail(entry=number, end=window.end)
+        window = window.model_copy(update={"tail_end": max(span.clock.now, window.end) + tail.REACH})
+        query = f"{reader.query(window)}\n-- From {stamp(noted.end)} on, only busy rows are landed."
     now = task.now()
     beginning = " It has never completed, so it is read from the beginning." if number == 1 else ""
     task.logger.info(
@@ -75,7 +79,6 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry
         f"{clocks.describe(span.window, request.end, reader.zone, span.clock, now)}{beginning}"
     )
     extraction_id, prefix = new_extraction(number, now)
-    same_key = bool(schema.key) and (previous is None or previous.identity.key == identity.key)
     header = Header(
         source=table.source_name,
         table=table.name,
@@ -85,58 +88,90 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Entry
         extraction_id=extraction_id,
         prefix=prefix,
         mode=mode,
-        window=span.window,
+        window=window,
         complete_until=span.complete_until,
         started_at=now,
         identity=identity,
         table_schema=schema,
-        query=reader.query(span.window),
+        query=query,
         reader=reader.name,
-        deletes=table.options.deletes if same_key else "ignore",
+        deletes=table.options.deletes if schema.key else "ignore",
         unfit_values=table.options.unfit_values,
         best_effort=span.best_effort,
         held_back_by=span.held_back_by,
-        origin=reader.origin(),
+        origin=origin,
+        destination=ownership.destination_of(task),
+        tail=noted,
         restrictions=restrictions,
         run_id=task.run_id,
     )
-    return header, head
+    return header, previous
+
+
+def _mode(table: TableConfig, request: Request, head: Entry | None) -> Mode:
+    if request.full:
+        return "full"
+    if table.strategy == "snapshot":
+        return "snapshot"
+    return "delta" if head else "initial"
 
 
 def land(extraction: Extraction) -> tuple[Entry, Manifest]:
     with extraction.reader as reader:
-        task, header = reader.task, extraction.header
-        if header.mode in ("initial", "full"):
-            return _land_resumably(reader, header)
-        try:
-            receipt = Transfer(
-                reader, header, task.log.files(header), reader.slices(header.window, False)
-            ).run({})
-            manifest = manifest_of(header, receipt)
-            if header.mode == "delta":
-                reader.remarks(header.window, manifest.count())
-            elif (head := extraction.head) and not extraction.allow_drop:
-                before = (head if head.replaces else task.log.entry(head.base)).rows
-                guards.check_drop(task.table, "snapshot", before - manifest.count(), before)
-        except Exception:
-            _discard(task, header)
-            raise
-        return commit(task, manifest)
+        if extraction.header.mode in ("initial", "full"):
+            committed = _land_resumably(reader, extraction.header)
+        else:
+            committed = _land_at_once(extraction)
+    if extraction.accept_move:
+        ownership.hand_over(reader.task)
+    return committed
+
+
+def _land_at_once(extraction: Extraction) -> tuple[Entry, Manifest]:
+    reader, header, previous = extraction.reader, extraction.header, extraction.previous
+    task = reader.task
+    noted = tail.noted_stamps(task.log, previous) if header.window.tail_end else {}
+    try:
+        slices = reader.slices(header.window, False)
+        manifest = manifest_of(
+            header, Transfer(reader, header, task.log.files(header), slices, noted=noted).run({})
+        )
+        if header.mode == "delta":
+            reader.remarks(header.window, manifest.count())
+        elif previous and not extraction.allow_drop:
+            before = _rows_after(task, previous)
+            guards.check_drop(task.table, "snapshot", before - manifest.count(), before)
+    except Exception:
+        _discard(task, header)
+        raise
+    return commit(task, manifest)
+
+
+def _rows_after(task: Task, previous: Manifest) -> int:
+    """The table's size. Only the target knows what deltas and repairs have made of it."""
+    if previous.mode in REPLACING:
+        return previous.count()
+    state = inspect(task.warehouse, task.place)
+    if state.position.entry < previous.base or not (target := state.targets[task.table.name]):
+        return task.log.entry(previous.base).rows
+    return probes.row_count(task.warehouse, task.place, live_only=DELETED_AT.name in target.columns)
 
 
 def _land_resumably(reader: Reader, header: Header) -> tuple[Entry, Manifest]:
     task, checkpoint = reader.task, Checkpoint(reader.task.log)
-    options = sha256(f"{reader.origin().address} {task.table.options.model_dump_json()}".encode())
+    options = task.table.options.model_dump_json(include={"slices"})
     earlier = checkpoint.plan(header.number)
     landed: dict[int, Receipt] = {}
     if earlier and earlier.options == options and _continues(header, earlier.header):
         found = in_parallel(partial(checkpoint.receipt, earlier.header), range(len(earlier.slices)))
         landed = {index: receipt for index, receipt in enumerate(found) if receipt}
     if earlier and landed:
-        header, slices = earlier.header.model_copy(update={"run_id": task.run_id}), earlier.slices
-        task.logger.info(
-            f"{task.table}: resuming the load of {stamp(header.started_at)}, which landed {len(landed)} of "
-            f"{len(slices)} slices. Its complete_until stays {stamp(header.complete_until)}."
+        current = {name: getattr(header, name) for name in ("run_id", "origin", "destination", "deletes")}
+        header, slices = earlier.header.model_copy(update=current), earlier.slices
+        task.logger.warning(
+            f"{task.table}: resuming the interrupted load of {stamp(header.started_at)}, which landed {len(landed)} "
+            f"of {len(slices)} slices. Those are not read again, and complete_until stays "
+            f"{stamp(header.complete_until)}."
         )
     else:
         slices = tuple(reader.slices(header.window, True))
@@ -146,7 +181,16 @@ def _land_resumably(reader: Reader, header: Header) -> tuple[Entry, Manifest]:
     if not landed:
         checkpoint.start(Plan(header=header, options=options, slices=slices))
     transfer.on_slice = partial(checkpoint.record, header)
-    committed = commit(task, manifest_of(header, transfer.run(landed)))
+    try:
+        receipt = transfer.run(landed)
+    except TransientError:
+        raise
+    except SyncError:
+        # Someone must now correct something, perhaps rows of the slices that have landed.
+        with suppress(SyncError):
+            checkpoint.abandon(header)
+        raise
+    committed = commit(task, manifest_of(header, receipt))
     with suppress(SyncError):
         checkpoint.folder.clear()
     return committed
@@ -154,9 +198,14 @@ def _land_resumably(reader: Reader, header: Header) -> tuple[Entry, Manifest]:
 
 def _continues(header: Header, earlier: Header) -> bool:
     """Only under the same number: an entry in between would be a newer reading than the landed slices."""
-    same = ("number", "previous", "mode", "identity", "table_schema")
-    fresh = header.started_at - earlier.started_at < RESUME_WITHIN
-    return fresh and all(getattr(header, name) == getattr(earlier, name) for name in same)
+
+    def reading(of: Header) -> tuple[object, ...]:
+        # A restart of the server is a common cause of the interruption.
+        origin = of.origin and of.origin.model_copy(update={"server_id": None})
+        rules = (of.identity, of.table_schema, of.unfit_values, of.restrictions)
+        return of.number, of.previous, of.mode, origin, *rules
+
+    return header.started_at - earlier.started_at < RESUME_WITHIN and reading(header) == reading(earlier)
 
 
 def manifest_of(header: Header, receipt: Receipt) -> Manifest:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from sync_assets.config import TableConfig
 from sync_assets.errors import SyncError
 from sync_assets.model import evolution
-from sync_assets.model.identity import Identity, Restriction
+from sync_assets.model.identity import Identity, KeySignature, Restriction
 from sync_assets.model.manifest import Manifest
-from sync_assets.model.names import column_name, snake_case, suggest
+from sync_assets.model.names import column_name, suggest
 from sync_assets.model.schema import TableSchema
 from sync_assets.sync.readers import ASK_FOR_FULL
 from sync_assets.sync.task import Task
@@ -22,16 +22,17 @@ def check_identity(table: TableConfig, previous: Manifest, identity: Identity, s
         for name, was in previous.identity
         if was != getattr(identity, name)
     ]
-    # An API's key column has one name, whichever field it is taken from.
-    was, now = (
-        tuple(snake_case(s.column(k).source_name) for k in s.key) for s in (previous.table_schema, schema)
-    )
-    if was != now and previous.identity.key == identity.key:
-        changed.append(f"the key's source changed from {spell(was)} to {spell(now)}")
+    old, new = previous.key_signature, KeySignature.of(identity, schema)
+    if old.columns == new.columns and old.sources != new.sources:
+        changed.append(f"the key's source changed from {spell(old.sources)} to {spell(new.sources)}")
+    elif old.columns == new.columns and not old.matches(new):
+        changed.append(
+            f"the way the source compares the key changed from {spell(old.rules)} to {spell(new.rules)}"
+        )
     if changed:
         raise SyncError(
-            f"{table}: {' and '.join(changed)} since entry {previous.number}, so its complete_until no longer "
-            f"says which rows were read. Undo the change, or reload the table. {ASK_FOR_FULL}"
+            f"{table}: {' and '.join(changed)} since entry {previous.number}, so new rows would not fit those "
+            f"that were read until then. Undo the change, or reload the table. {ASK_FOR_FULL}"
         )
 
 
@@ -76,6 +77,16 @@ def check_restrictions(task: Task, previous: Manifest | None, restrictions: Iter
         if before is not None and (restriction.kind, restriction.on) not in {(r.kind, r.on) for r in before}:
             raise SyncError(f"{message} It is new since the last read, so nothing was read.")
         task.logger.warning(message)
+
+
+def check_absence_is_real(table: TableConfig, restrictions: Iterable[Restriction], absent: int) -> None:
+    """A row that row security hides looks like one that was deleted."""
+    for restriction in undeclared(table, restrictions) if absent else ():
+        if restriction.kind == "row_security":
+            raise SyncError(
+                f"{explain_restriction(table, restriction)} The {absent:,} rows that the source does not show "
+                "may be live, so nothing was changed."
+            )
 
 
 def check_options(table: TableConfig, schema: TableSchema) -> None:

@@ -24,7 +24,9 @@ class Pruned:
     work_tables: list[str] = field(default_factory=list)
 
 
-def prune(task: Task, retention: timedelta, *, dry_run: bool = False) -> Pruned:
+def prune(
+    task: Task, retention: timedelta, *, dry_run: bool = False, abandoned_after: timedelta = ABANDONED_AFTER
+) -> Pruned:
     log, now = task.log, task.now()
     state = inspect(task.warehouse, task.place)
     length = log.length()
@@ -33,7 +35,7 @@ def prune(task: Task, retention: timedelta, *, dry_run: bool = False) -> Pruned:
     for item in log.folder.list():
         top, _, rest = item.name.partition("/")
         number = rest.partition("-")[0]
-        abandoned = top == "_staging" and now - item.modified > ABANDONED_AFTER
+        abandoned = top == "_staging" and now - item.modified > abandoned_after
         if abandoned or (top == "_resume" and number.isdecimal() and int(number) <= length):
             pruned.uncommitted.append(item)
         else:
@@ -64,7 +66,7 @@ def prune(task: Task, retention: timedelta, *, dry_run: bool = False) -> Pruned:
 
     started = {name: name.removeprefix(task.place.work_prefix) for name in state.work_tables}
     pruned.work_tables = [
-        name for name, attempt in started.items() if now - attempt_started(attempt) > ABANDONED_AFTER
+        name for name, attempt in started.items() if now - attempt_started(attempt) > abandoned_after
     ]
     if not dry_run:
         log.folder.delete(item.name for item in (*pruned.uncommitted, *pruned.superseded))

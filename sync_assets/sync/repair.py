@@ -30,8 +30,10 @@ def land_repair(
     allow_drop: bool,
 ) -> Entry:
     """Commit the entry after `head`. The comparison left out every key that was published since the reading."""
+    dropped, of = diff.share_to_delete()
+    guards.check_absence_is_real(task.table, header.restrictions or (), dropped)
     if not allow_drop:
-        guards.check_drop(task.table, "repair", *diff.share_to_delete())
+        guards.check_drop(task.table, "repair", dropped, of)
     extraction_id, prefix = new_extraction(head.number + 1, header.started_at)
     header = header.model_copy(
         update={
@@ -41,6 +43,9 @@ def land_repair(
             "prefix": prefix,
             "complete_until": head.complete_until,
             "best_effort": head.best_effort,
+            "held_back_by": head.held_back_by,
+            "tail": task.log.manifest(head).tail,
+            "deleted_key": diff.key_columns,
         }
     )
     with Uploads(task.log.files(header)) as uploads:

@@ -10,17 +10,20 @@ import pyarrow.compute as pc
 from sync_assets.config import Config, TableConfig
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.landing.fit import describe_key, fit
-from sync_assets.landing.log import MANIFEST
+from sync_assets.landing.log import MANIFEST, Missing
 from sync_assets.landing.parts import PartWriter, read_part, with_lineage
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.bounds import cursor_bounds
 from sync_assets.model.manifest import Entry, File, Manifest
+from sync_assets.sync import ownership
+from sync_assets.sync.attempt import publication_id
 from sync_assets.sync.backlog import Backlog, published_entry, stray_position
-from sync_assets.sync.publish import Publication, carry_out, publication_id, publish
+from sync_assets.sync.publish import Publication, carry_out, publish
 from sync_assets.sync.task import Task, log_of
 from sync_assets.warehouse import ledger
 from sync_assets.warehouse.catalog import State, inspect
+from sync_assets.warehouse.drift import Drift, measure
 
 
 def locate(config: Config, root: Folder, prefix: str) -> tuple[TableConfig, str]:
@@ -36,9 +39,11 @@ def locate(config: Config, root: Folder, prefix: str) -> tuple[TableConfig, str]
     )
 
 
-def replay(task: Task, url: str) -> Publication:
+def replay(task: Task, url: str, *, accept_move: bool = False) -> Publication:
     log = task.log
     entry = log.at(url)
+    if accept_move:
+        ownership.hand_over(task)
     checked: set[int] = set()
     attempts: list[str] = []
 
@@ -48,17 +53,15 @@ def replay(task: Task, url: str) -> Publication:
                 _check_files(task, log.manifest(one), rebuild=one == entry)
                 checked.add(one.number)
 
-    def decide(state: State, attempt: str) -> Backlog | None:
+    def decide(state: State, drift: Drift, attempt: str) -> Backlog | None:
         if any(ledger.has_publication(task.warehouse, task.place, publication_id(a)) for a in attempts):
             return None
         attempts.append(attempt)
         at = published_entry(task, state.position)
         if at is None:
             raise stray_position(task, state.position)
-        if state.displaced:
-            raise SyncError(
-                f"{task.table}: the target was dropped or swapped during the replay. Run it again."
-            )
+        if drift.loss:
+            raise SyncError(f"{task.table}: the target {drift.loss} during the replay. Run it again.")
         if at.base > entry.number:
             task.logger.info(
                 f"{task.table}: entry {entry.number} is superseded by entry {at.base}; no row changes."
@@ -69,13 +72,21 @@ def replay(task: Task, url: str) -> Publication:
         check(entries)
         return Backlog(entries, [(entry.number, "replayed", entry)], at)
 
-    check([entry])
+    try:
+        check([entry])
+    except Missing:
+        if (head := log.head()) and head.base > entry.number:
+            raise SyncError(
+                f"{task.table}: the data of entry {entry.number} was pruned, since entry {head.base} replaced the "
+                f"table. Nothing was published. Entries from {head.base} on can be replayed."
+            ) from None
+        raise
     state = inspect(task.warehouse, task.place)
-    if state.position.entry < entry.number or state.displaced:
+    if state.position.entry < entry.number or measure(task.warehouse, task.place, state, whole=True).loss:
         check(
             log.chain(range(max(entry.base, min(state.position.entry, entry.number) + 1), entry.number + 1))
         )
-        publish(task, entry)
+        publish(task, entry, restore_rows=False)
     return carry_out(task, decide, partial(_restage, task, entry))
 
 

@@ -6,6 +6,7 @@ from sync_assets.model.manifest import Entry
 from sync_assets.sync.backlog import published_entry, stray_position
 from sync_assets.sync.task import Task
 from sync_assets.warehouse.catalog import inspect
+from sync_assets.warehouse.drift import measure
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ def standing(task: Task) -> Standing:
     problem = None
     if state.position.entry and not published:
         problem = str(stray_position(task, state.position))
-    elif state.displaced:
-        problem = "the target was dropped or swapped; the next run rebuilds it from S3"
+    elif (drift := measure(task.warehouse, task.place, state, whole=False)).rebuild_reason:
+        problem = f"the target {drift.rebuild_reason}; the next run rebuilds it from S3"
+    elif drift.surplus:
+        problem = (
+            f"the target gained {drift.surplus:,} rows that no run published, so keys may be repeated; "
+            f"`sync-assets verify {task.table} --repair` removes them"
+        )
     return Standing(head, published, problem)

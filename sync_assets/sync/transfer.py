@@ -26,6 +26,7 @@ from sync_assets.landing.uploads import Uploads
 from sync_assets.model.manifest import Header
 from sync_assets.sources.base import Batches
 from sync_assets.sync.readers import Reader
+from sync_assets.sync.tail import Sieve, Stamps
 
 SLICE_TRIES = 3
 _PROGRESS_SECONDS = 15
@@ -42,6 +43,8 @@ class Transfer:
     slices: Sequence[str]
     decorate: Decorate | None = None
     keep_evidence: bool = True
+    noted: Stamps = field(default_factory=dict)
+    """The last tail, for a window that has one."""
     on_slice: Callable[[int, Receipt], None] | None = None
     _rows: dict[int, int] = field(default_factory=dict)
     _stop: threading.Event = field(default_factory=threading.Event)
@@ -96,6 +99,8 @@ class Transfer:
                 PartWriter(uploads, f"part-{stem}", "rows", self.reader.connections),
                 PartWriter(uploads, f"originals/{stem}", "originals"),
             )
+            notes = PartWriter(uploads, f"tail/{stem}", "tail")
+            sieve = Sieve(header, self.noted, notes, len(self.slices)) if header.window.tail_end else None
             keep = uploads.add if self.keep_evidence else lambda name, data: None
             try:
                 with closing(
@@ -106,7 +111,8 @@ class Transfer:
                     for read in batches:
                         if self._stop.is_set():
                             raise SyncError(f"{table}: the read was stopped.")
-                        batch, changed = fit(read, header.table_schema, header.unfit_values, str(table))
+                        batch = sieve.sift(read) if sieve else read
+                        batch, changed = fit(batch, header.table_schema, header.unfit_values, str(table))
                         if changed is not None:
                             unfit.update(changed.column("column").to_pylist())
                             originals.write(changed)
@@ -115,6 +121,7 @@ class Transfer:
                         self._rows[index] += batch.num_rows
                 rows.flush()
                 originals.flush()
+                notes.flush()
                 return Receipt(files=tuple(uploads.files()), unfit=unfit)
             except Exception:
                 uploads.discard()

@@ -3,29 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sync_assets.errors import LostRace, SyncError, TransientError
 from sync_assets.landing.log import new_extraction
-from sync_assets.model.bounds import cursor_bounds
-from sync_assets.model.manifest import Entry, Header, Manifest
-from sync_assets.model.schema import LINEAGE
-from sync_assets.model.window import Window
-from sync_assets.sync import guards
+from sync_assets.model.manifest import Entry, Header
+from sync_assets.model.window import Window, stamp
+from sync_assets.sync import guards, ownership
 from sync_assets.sync.backlog import published_entry, stray_position
-from sync_assets.sync.extract import extract, manifest_of
+from sync_assets.sync.extract import extract
 from sync_assets.sync.publish import Publication, publish
 from sync_assets.sync.readers import Reader, Request, open_reader
+from sync_assets.sync.reading import Reading, read_whole
 from sync_assets.sync.repair import land_repair
 from sync_assets.sync.task import Task
-from sync_assets.sync.transfer import Transfer
-from sync_assets.warehouse import staging
+from sync_assets.warehouse import drift
 from sync_assets.warehouse.catalog import inspect
-from sync_assets.warehouse.diff import ROW, Differences, Sides, by_value
+from sync_assets.warehouse.diff import Differences, by_value
 from sync_assets.warehouse.diff_by_key import KeyedDiff
+from sync_assets.warehouse.merge import tidying
 from sync_assets.warehouse.work import Work, new_attempt
 
 TRIES = 4
@@ -38,26 +33,29 @@ class Verdict:
 
     @property
     def equal(self) -> bool:
-        """Whether the table now equals its source."""
+        """Whether the table now equals its source, but for rows in transit."""
         return not self.differences.total or self.repair is not None
 
     def __str__(self) -> str:
         found = self.differences
+        transit = f"{found.in_transit:,} in transit"
         if not found.total:
-            return f"equal, {found.source_rows:,} rows"
+            rows = f"{found.source_rows:,} rows"
+            return f"{transit}, and no other of {rows} differs" if found.in_transit else f"equal, {rows}"
         counts = {"missing": found.missing, "extra": found.extra, "different": found.different}
         parts = [
             f"{n:,} {kind} (such as {'; '.join(found.samples[kind])})" for kind, n in counts.items() if n
         ]
         parts += [f"column {name} differs in {n:,}" for name, n in found.columns.items()]
+        parts += [transit] if found.in_transit else []
         return ", ".join(parts) + (f". Repaired: {self.repair}" if self.repair else "")
 
 
 def verify(task: Task, *, repair: bool = False, keys_only: bool = False, allow_drop: bool = False) -> Verdict:
-    """With `keys_only`, only keys are read, which finds deleted rows and nothing else."""
+    """With `keys_only`, only keys are compared, which finds missing, repeated and deleted rows."""
     for _ in range(TRIES):
         if repair and (head := task.log.head()):
-            publish(task, head)
+            publish(task, head, restore_rows=False)
         with open_reader(task) as reader, _workspace(task) as work:
             if verdict := _compare(reader, work, repair, keys_only, allow_drop):
                 return verdict
@@ -71,48 +69,83 @@ def _compare(reader: Reader, work: Work, repair: bool, keys_only: bool, allow_dr
     task = reader.task
     at = _published(task)
     header = _header(reader, at)
-    reading, table = _stage(reader, work, header, keys_only)
-    pending = Window(start=at.complete_until, end=max(reader.now(), at.complete_until) + timedelta(seconds=1))
-    schema = reading.table_schema
-    bounds = cursor_bounds(pending, schema, reader.zone)
-    again: tuple[Manifest, str] | None = None
-    for _ in range(TRIES):
+    reading = read_whole(reader, work, header, keys_only)
+    other: Reading | None = None
+    tries = TRIES
+    while tries:
         head = task.log.head() or at
         if repair:
-            publish(task, head)
+            publish(task, head, restore_rows=False)
         state = inspect(task.warehouse, task.place)
-        sides = Sides(work, state, table, schema, reading.count())
-        diff = KeyedDiff(sides, bounds, at.number) if schema.match else None
+        drifted = drift.measure(task.warehouse, task.place, state, whole=True)
+        if drifted.loss:
+            raise _lost(task, drifted.loss)
+        sides = reading.sides(work, state)
+        diff = KeyedDiff(sides, reading.pending, at.number) if sides.schema.match else None
         found = diff.run(keys_only) if diff else by_value(sides)
+        if diff and repair and reading.keys_only and diff.needs_rows():
+            other, reading = reading, read_whole(reader, work, header, False)
+            continue
         if diff and found.extra and reader.may_miss_rows:
-            keys, keys_table = again = again or _stage(reader, work, header, True)
-            found = diff.spare(Sides(work, state, keys_table, keys.table_schema, keys.count()))
+            other = other or read_whole(reader, work, header, True)
+            found = diff.spare(other.sides(work, state))
         # A delta's rows carry its number and are left out. Other entries remove rows without a trace.
         since = task.log.chain(
             range(at.number + 1, (head.number if repair else _published(task).number) + 1), [head]
         )
         if any(entry.mode != "delta" for entry in since):
             return None
-        if not repair or not found.total:
+        if found.total and not repair:
             return Verdict(found)
-        with suppress(LostRace):
-            if diff:
-                entry = land_repair(
-                    task, header, head, reading, task.log.staging / work.attempt, diff, allow_drop
-                )
-            else:
-                entry = extract(task, Request(end=task.now()), allow_drop=allow_drop)
-            return Verdict(found, publish(task, entry))
+        publication = None
+        if found.total:
+            scratch = task.log.staging / work.attempt
+            try:
+                if diff:
+                    entry = land_repair(task, header, head, reading.manifest, scratch, diff, allow_drop)
+                else:
+                    entry = extract(task, Request(end=task.now()), allow_drop=allow_drop)
+            except LostRace:
+                tries -= 1
+                continue
+            publication = publish(task, entry, restore_rows=False)
+        if drifted.missing or drifted.surplus or (diff and found.extra and diff.has_strays()):
+            _account_for(task, drifted, sides.schema.match if repair else ())
+        return Verdict(found, publication)
     return None
+
+
+def _account_for(task: Task, compared: drift.Drift, match: tuple[str, ...]) -> None:
+    """Forget the rows that a hand had removed or added before the comparison, which has dealt with them all."""
+    warehouse, place = task.warehouse, task.place
+    state = inspect(warehouse, place)
+    now = drift.measure(warehouse, place, state, whole=True)
+    if now.loss or now.missing > compared.missing or now.surplus > compared.surplus:
+        return
+    statements = [
+        sql
+        for name, held in state.targets.items()
+        if held and match
+        for sql in tidying(place, name, held.columns, match)
+    ]
+    try:
+        drift.forget(warehouse, place, state, now, statements)
+    except SyncError:
+        if inspect(warehouse, place) == state:
+            raise
+        _account_for(task, compared, match)
+
+
+def _lost(task: Task, loss: str) -> SyncError:
+    return SyncError(
+        f"{task.table} {loss}, so there is nothing to compare. `sync-assets run {task.table}` loads it."
+    )
 
 
 def _published(task: Task) -> Entry:
     state = inspect(task.warehouse, task.place)
-    if not state.position.entry or state.displaced:
-        problem = "was dropped or swapped" if state.displaced else "has never been published"
-        raise SyncError(
-            f"{task.table} {problem}, so there is nothing to compare. `sync-assets run {task.table}` loads it."
-        )
+    if not state.position.entry or state.loss:
+        raise _lost(task, state.loss or "has never been published")
     if entry := published_entry(task, state.position):
         return entry
     raise stray_position(task, state.position)
@@ -122,7 +155,14 @@ def _header(reader: Reader, at: Entry) -> Header:
     task, schema = reader.task, reader.describe()
     previous = task.log.manifest(at)
     guards.check_identity(task.table, previous, reader.identity(), schema)
+    origin = reader.origin()
+    ownership.check_owners(task, previous, origin)
     guards.check_schema(task, previous, schema, full=False)
+    if (replayed := reader.replayed_until()) and replayed < at.complete_until:
+        raise TransientError(
+            f"{task.table}: the source is a replica that has replayed only until {stamp(replayed)}, and the target "
+            f"is complete until {stamp(at.complete_until)}. Nothing was compared. Run again when it has caught up."
+        )
     restrictions = reader.restrictions()
     guards.check_restrictions(task, previous, restrictions)
     now = task.now()
@@ -142,6 +182,8 @@ def _header(reader: Reader, at: Entry) -> Header:
         table_schema=schema,
         query=reader.query(Window()),
         reader=reader.name,
+        origin=origin,
+        destination=ownership.destination_of(task),
         restrictions=restrictions,
         deletes="mark" if task.table.options.deletes == "mark" else "remove",
         unfit_values=task.table.options.unfit_values,
@@ -149,35 +191,9 @@ def _header(reader: Reader, at: Entry) -> Header:
     )
 
 
-def _stage(reader: Reader, work: Work, header: Header, keys_only: bool) -> tuple[Manifest, str]:
-    """Read the whole source into a work table, by the path that every extraction takes."""
-    task, schema = reader.task, header.table_schema
-    if keys_only and schema.match:
-        header = header.model_copy(update={"table_schema": (schema := schema.keys_only())})
-    scratch = task.log.staging / work.attempt
-    transfer = Transfer(
-        reader, header, scratch, reader.slices(header.window, False), _numbered, keep_evidence=False
-    )
-    reading = manifest_of(header, transfer.run({}))
-    table = staging.create_for(work, (*schema.columns, *LINEAGE, ROW))
-    if reading.count():
-        scratch.put(
-            "rows.manifest",
-            staging.copy_manifest((scratch.url(f.name), f.size) for f in reading.of_role("rows")),
-        )
-        staging.copy(task.warehouse, table, scratch.url("rows.manifest"))
-        staging.check(task.warehouse, staging.Staged(table, schema, "rows", [reading]), str(task.table))
-    return reading, table
-
-
-def _numbered(batch: pa.RecordBatch, slice_index: int, before: int) -> pa.RecordBatch:
-    ones = pa.repeat(pa.scalar(1, pa.int64()), batch.num_rows)
-    return batch.append_column(ROW.name, pc.cumulative_sum(ones, start=(slice_index << 40) + before))
-
-
 @contextmanager
 def _workspace(task: Task) -> Iterator[Work]:
-    work = Work(task.warehouse, task.place, new_attempt("diff", task.now()))
+    work = Work(task.warehouse, task.place, new_attempt("diff", task.now()), permanent=True)
     try:
         yield work
     finally:

@@ -7,7 +7,7 @@ from sync_assets.errors import SyncError
 from sync_assets.warehouse import ledger, position
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.place import LEDGER, Place
-from sync_assets.warehouse.position import Position, read_position
+from sync_assets.warehouse.position import ANY_PLACE, Position, label, read_position
 from sync_assets.warehouse.sql import literal, quote
 
 
@@ -16,6 +16,8 @@ class Relation:
     oid: int
     columns: dict[str, str]
     """Each column's type, as the catalog spells it."""
+    numbers: dict[str, int]
+    """Each column's number in the catalog."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class State:
     position: Position
     targets: dict[str, Relation | None]
     has_schema: bool = field(compare=False)
-    has_bookkeeping: bool = field(compare=False)
+    has_ledger: bool = field(compare=False)
+    position_columns: tuple[str, ...] = field(compare=False)
     has_layout_note: bool = field(compare=False)
     work_tables: tuple[str, ...] = field(compare=False)
 
@@ -32,9 +35,19 @@ class State:
         return ",".join(str(target.oid if target else 0) for target in self.targets.values())
 
     @property
-    def displaced(self) -> bool:
-        """Whether a target was dropped or swapped since the position was written."""
-        return self.position.entry > 0 and self.oids != self.position.target_oids
+    def loss(self) -> str | None:
+        """What the catalog shows to be gone since the position was written. Only a rebuild makes it good."""
+        if not self.position.entry:
+            return None
+        if self.oids != self.position.target_oids:
+            return "was dropped or swapped"
+        for name, recorded in self.position.contents.columns.items():
+            target = self.targets.get(name)
+            held = {label(column): number for column, number in target.numbers.items()} if target else {}
+            for column, number in recorded.items():
+                if column not in held or number not in (ANY_PLACE, held[column]):
+                    return f"lost its column {column}"
+        return None
 
 
 def relations(warehouse: Executor, place: Place) -> dict[str, Relation] | None:
@@ -42,42 +55,58 @@ def relations(warehouse: Executor, place: Place) -> dict[str, Relation] | None:
     wanted = ", ".join(map(literal, (*place.table.targets, place.position, place.layout_note, LEDGER)))
     rows = warehouse.query(
         "SELECT CAST(c.relname AS VARCHAR(127)), CAST(c.oid AS BIGINT), CAST(a.attname AS VARCHAR(127)), "
-        "format_type(a.atttypid, a.atttypmod) FROM pg_namespace n "
+        "format_type(a.atttypid, a.atttypmod), a.attnum FROM pg_namespace n "
         "LEFT JOIN pg_class c ON c.relnamespace = n.oid "
         f"AND (c.relname IN ({wanted}) OR c.relname LIKE {literal(place.work_prefix + '%')}) "
         "LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped "
         f"WHERE n.nspname = {literal(place.schema)} ORDER BY a.attnum"
     )
     found: dict[str, Relation] = {}
-    for table, oid, column, type_ in rows:
+    for table, oid, column, type_, number in rows:
         if table:
-            found.setdefault(table, Relation(oid, {})).columns[column] = type_
+            relation = found.setdefault(table, Relation(oid, {}, {}))
+            relation.columns[column], relation.numbers[column] = type_, number
     return found if rows else None
 
 
 def inspect(warehouse: Executor, place: Place) -> State:
     listed = relations(warehouse, place)
     found = listed or {}
+    held = tuple(found[place.position].columns) if place.position in found else ()
     return State(
-        position=read_position(warehouse, place) if place.position in found else Position(),
+        position=read_position(warehouse, place, held) if held else Position(),
         targets={name: found.get(name) for name in place.table.targets},
         has_schema=listed is not None,
-        has_bookkeeping=place.position in found and LEDGER in found,
+        has_ledger=LEDGER in found,
+        position_columns=held,
         has_layout_note=place.layout_note in found,
         work_tables=tuple(name for name in found if name.startswith(place.work_prefix)),
     )
 
 
+def _preparation(place: Place, state: State) -> list[str]:
+    """The statements that give a table its bookkeeping, or bring that of format 1 up to date."""
+    table, statements = place.sql(place.position), []
+    # CREATE SCHEMA needs a grant on the database even when the schema exists.
+    if not state.has_schema:
+        statements.append(f"CREATE SCHEMA IF NOT EXISTS {quote(place.schema)}")
+    if not state.has_ledger:
+        statements.append(f"CREATE TABLE IF NOT EXISTS {place.sql(LEDGER)} ({ledger.COLUMNS})")
+    lacking = [
+        f"{name} {type_}" for name, type_ in position.COLUMNS.items() if name not in state.position_columns
+    ]
+    if not state.position_columns:
+        return [*statements, f"CREATE TABLE IF NOT EXISTS {table} ({', '.join(lacking)})"]
+    return [*statements, *(f"ALTER TABLE {table} ADD COLUMN {column}" for column in lacking)]
+
+
 def prepared(warehouse: Executor, place: Place) -> State:
     """The state, once the schema, the ledger and the position table exist."""
-    tries = 3
-    while not (state := inspect(warehouse, place)).has_bookkeeping:
+    tries = 4
+    while statements := _preparation(place, state := inspect(warehouse, place)):
         try:
-            # CREATE SCHEMA needs a grant on the database even when the schema exists.
-            if not state.has_schema:
-                warehouse.query(f"CREATE SCHEMA IF NOT EXISTS {quote(place.schema)}")
-            warehouse.query(f"CREATE TABLE IF NOT EXISTS {place.sql(LEDGER)} ({ledger.COLUMNS})")
-            warehouse.query(f"CREATE TABLE IF NOT EXISTS {place.sql(place.position)} ({position.COLUMNS})")
+            for statement in statements:
+                warehouse.query(statement)
         except SyncError:
             # IF NOT EXISTS does not cover another table's run that is creating the same thing.
             if not (tries := tries - 1):

@@ -1,5 +1,6 @@
 """The two sides of a comparison, which is made inside the warehouse: a staged reading, and the target."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sync_assets.model.evolution import incompatible, widest
@@ -36,12 +37,21 @@ class Sides:
     def __init__(self, work: Work, state: State, staged: str, schema: TableSchema, source_rows: int) -> None:
         self.work, self.schema, self.source_rows = work, schema, source_rows
         self.columns = [c for c in schema.columns if not c.name.startswith("_")]
-        values = ", ".join(f"{from_staged(c, 'w')} AS {quote(c.name)}" for c in schema.columns)
-        self.source = f"(SELECT w._row, {values} FROM {staged} w) s"
+        self.staged = f"{staged} s"
+        self._staged = staged
         tables = [work.place.sql(name) for name in state.targets]
         self.clean, self.raw = f"{tables[0]} t", f"{tables[-1]} r"
         held = [target.columns if target else {} for target in state.targets.values()]
         self._clean_types, self._raw_types = held[0], held[-1]
+
+    def source(self, columns: Iterable[Column] = ()) -> str:
+        """The key, the cursor and these columns, in the target's types. Naming no others keeps statements short."""
+        schema = self.schema
+        wanted = {*schema.key, *schema.match, schema.cursor, *(c.name for c in columns)}
+        values = ", ".join(
+            f"{from_staged(c, 'w')} AS {quote(c.name)}" for c in schema.columns if c.name in wanted
+        )
+        return f"(SELECT w._row, {values} FROM {self._staged} w) s"
 
     def held_type(self, column: Column) -> str | None:
         return (self._raw_types if column.raw else self._clean_types).get(column.name)
@@ -60,21 +70,26 @@ class Sides:
         return f"s.{name}", f"{'r' if column.raw else 't'}.{name}" if self.held_type(column) else absent
 
     def exact_values(self, column: Column) -> list[str]:
-        """Redshift's `=` overlooks trailing blanks in text, and is loose between SUPER values."""
-        exact = {"text": "MD5({})", "json": "JSON_SERIALIZE_TO_VARBYTE({})"}.get(column.type.kind, "{}")
-        return [exact.format(value) for value in self.values(column)]
+        return [_exact(column, value) for value in self.values(column)]
+
+
+def _exact(column: Column, value: str) -> str:
+    """Redshift's `=` overlooks trailing blanks in text, and is loose between SUPER values."""
+    return {"text": "MD5({})", "json": "JSON_SERIALIZE_TO_VARBYTE({})"}.get(column.type.kind, "{}").format(
+        value
+    )
 
 
 def by_value(sides: Sides) -> Differences:
     """A keyless table is a bag of rows: each is counted up for the source and down for the target."""
     query, first = sides.work.warehouse.query, sides.columns[0]
-    exact = [sides.exact_values(column) for column in sides.columns]
-    both = " UNION ALL ".join(
-        f"SELECT {sides.values(first)[side]} AS label, {weight} AS weight, "
-        f"{', '.join(f'{pair[side]} AS c{i}' for i, pair in enumerate(exact))} FROM {rows}"
-        for side, weight, rows in ((0, 1, sides.source), (1, -1, sides.clean))
+    theirs = ", ".join(f"{_exact(c, from_staged(c, 's'))} AS c{i}" for i, c in enumerate(sides.columns))
+    ours = ", ".join(sides.exact_values(column)[1] for column in sides.columns)
+    both = (
+        f"SELECT {from_staged(first, 's')} AS label, 1 AS weight, {theirs} FROM {sides.staged} "
+        f"UNION ALL SELECT {sides.values(first)[1]}, -1, {ours} FROM {sides.clean}"
     )
-    groups = ", ".join(f"c{i}" for i in range(len(exact)))
+    groups = ", ".join(f"c{i}" for i in range(len(sides.columns)))
     net = f"(SELECT label, SUM(weight) AS net FROM ({both}) b GROUP BY label, {groups}) n"
     [totals] = query(f"SELECT SUM(GREATEST(net, 0)), SUM(GREATEST(-net, 0)) FROM {net}")
     missing, extra = (int(total or 0) for total in totals)

@@ -1,6 +1,7 @@
 """Comparing a keyed table. The differing keys stay in a work table, from which a repair pages them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -13,39 +14,51 @@ from sync_assets.warehouse.sql import column_sql, instant, literal, names, quote
 from sync_assets.warehouse.staging import SAMPLES, spell_key
 
 _PAGE = 20_000
+_SUMS_AT_ONCE = 500
+_ANY_TEXT = Type(kind="text", length=MAX_TEXT_BYTES)
+_TO_WRITE = "_kind IN ('missing', 'different', 'repeated')"
 
 
 class KeyedDiff:
-    """Leaves out rows that are in transit: those stamped within `pending`, or published after entry `as_of`."""
+    """Sets apart the rows stamped within `pending`, which are in transit, and those published after `as_of`."""
 
     def __init__(self, sides: Sides, pending: Bounds, as_of: int) -> None:
         self._sides, self._schema, self._pending = sides, sides.schema, pending
         self._query = sides.work.warehouse.query
-        self._keys = sides.schema.keys_only().columns
         self._settled = f"COALESCE(t.{quote(ENTRY.name)}, 0) <= {as_of}"
         self._live = f"t.{quote(DELETED_AT.name)} IS NULL" if sides.held_type(DELETED_AT) else "1 = 1"
-        any_text = Type(kind="text", length=MAX_TEXT_BYTES)
-        keys = (
-            column_sql(c.name, any_text if c.type.kind == "text" else sides.wide_type(c)) for c in self._keys
+        self.key_columns = tuple(
+            c.model_copy(update={"type": _ANY_TEXT if c.type.kind == "text" else sides.wide_type(c)})
+            for c in sides.schema.keys_only().columns
         )
+        """Wide enough for the keys of both sides: cut to the source's type, a deleted key may become a live one."""
+        keys = ", ".join(column_sql(c.name, c.type) for c in self.key_columns)
         # _columns has a 1 for each column that differs, and a 0 for each that does not.
         self._table = sides.work.create(
-            f"_kind VARCHAR(9), _row BIGINT, _columns VARCHAR({len(sides.columns)}), {', '.join(keys)}"
+            f"_kind VARCHAR(9), _row BIGINT, _columns VARCHAR({len(sides.columns)}), {keys}"
         )
 
     def run(self, keys_only: bool) -> Differences:
-        selects = (
-            [self._extra()] if keys_only else [self._extra(), self._missing_or_different(), self._repeated()]
-        )
+        selects = [self._extra(), self._repeated()]
+        selects += [self._missing_or_different(0, [])] if keys_only else self._comparisons()
         for select in selects:
             self._query(f"INSERT INTO {self._table} (_kind, _row, _columns, {self._key_names()}) {select}")
         return self._summary()
 
-    def spare(self, second_reading: Sides) -> Differences:
+    def spare(self, other_reading: Sides) -> Differences:
         """Only keys that are absent from this reading too stay extra."""
-        present = f"SELECT 1 FROM {second_reading.source} WHERE {same(self._schema.match, 's', self._table)}"
-        self._query(f"DELETE FROM {self._table} WHERE _kind = 'extra' AND EXISTS ({present})")
+        present = f"SELECT 1 FROM {other_reading.source()} WHERE {same(self._schema.match, 's', self._table)}"
+        self._query(f"DELETE FROM {self._table} WHERE _kind IN ('extra', 'marked') AND EXISTS ({present})")
         return self._summary()
+
+    def needs_rows(self) -> bool:
+        """Whether a repair has rows to write, and not only keys to delete."""
+        return bool(self._query(f"SELECT 1 FROM {self._table} WHERE {_TO_WRITE} AND _row > 0 LIMIT 1"))
+
+    def has_strays(self) -> bool:
+        """Whether the target has rows that no log entry can remove: with no key, or copies of a marked row."""
+        no_key = " OR ".join(f"{quote(c)} IS NULL" for c in self._schema.match)
+        return bool(self._query(f"SELECT 1 FROM {self._table} WHERE _row < 0 OR {no_key} LIMIT 1"))
 
     def share_to_delete(self) -> tuple[int, int]:
         """How many keys a repair would delete, and of how many rows."""
@@ -55,12 +68,12 @@ class KeyedDiff:
 
     def rows_to_write(self) -> Iterator[int]:
         """The numbers of the staged rows that the target lacks or holds otherwise, ascending."""
-        return (row[0] for page in self._pages([], "_kind <> 'extra'") for row in page)
+        return (row[0] for page in self._pages([], _TO_WRITE) for row in page)
 
     def keys_to_delete(self) -> Iterator[list[Row]]:
-        has_key = " AND ".join(f"{quote(c)} IS NOT NULL" for c in self._schema.match)
-        for page in self._pages([_fetched(c) for c in self._keys], f"_kind = 'extra' AND {has_key}"):
-            yield [tuple(_typed(v, c.type) for v, c in zip(row[1:], self._keys, strict=True)) for row in page]
+        has_key, keys = " AND ".join(f"{quote(c)} IS NOT NULL" for c in self._schema.match), self.key_columns
+        for page in self._pages([_fetched(c) for c in keys], f"_kind IN ('extra', 'marked') AND {has_key}"):
+            yield [tuple(_typed(v, c.type) for v, c in zip(row[1:], keys, strict=True)) for row in page]
 
     def _pages(self, values: list[str], condition: str) -> Iterator[list[Row]]:
         select = f"SELECT DISTINCT {', '.join(['_row', *values])} FROM {self._table} WHERE {condition}"
@@ -70,42 +83,61 @@ class KeyedDiff:
             after = page[-1][0]
 
     def _key_names(self, of: str = "") -> str:
-        return names((c.name for c in self._keys), of)
+        return names((c.name for c in self.key_columns), of)
 
     def _extra(self) -> str:
+        """Rows that were marked under `deletes: mark` are extra once the table says `remove`."""
         sides, match = self._sides, self._schema.match
+        unwanted = "1 = 1" if sides.work.place.table.options.deletes == "remove" else self._live
         return (
-            f"SELECT 'extra', ROW_NUMBER() OVER (ORDER BY {names(match)}), '', {self._key_names()} FROM ("
-            f"SELECT DISTINCT {self._key_names('t')} FROM {sides.clean} "
-            f"LEFT JOIN {sides.source} ON {same(match, 's', 't')} "
-            f"WHERE s._row IS NULL AND {self._settled} AND {self._live}) d"
+            f"SELECT _kind, ROW_NUMBER() OVER (ORDER BY {names(match)}), '', {self._key_names()} FROM ("
+            f"SELECT DISTINCT CASE WHEN {self._live} THEN 'extra' ELSE 'marked' END AS _kind, "
+            f"{self._key_names('t')} FROM {sides.clean} LEFT JOIN {sides.source()} ON {same(match, 's', 't')} "
+            f"WHERE s._row IS NULL AND {self._settled} AND {unwanted}) d"
         )
 
-    def _missing_or_different(self) -> str:
+    def _comparisons(self) -> Iterator[str]:
+        """As many columns at once as fit in a statement, which names each of them up to six times."""
+        columns = self._sides.columns
+        longest = max(len(quote(column.name).encode()) for column in columns)
+        count = max(self._sides.work.warehouse.max_statement_bytes // (8 * longest + 300), 1)
+        for first in range(0, len(columns), count):
+            yield self._missing_or_different(first, columns[first : first + count])
+
+    def _missing_or_different(self, first: int, columns: Sequence[Column]) -> str:
         sides, match = self._sides, self._schema.match
         absent = f"t.{quote(match[0])} IS NULL OR NOT ({self._live})"
-        flags = " || ".join(
+        flags = [
             f"CASE WHEN {ours} = {theirs} OR ({ours} IS NULL AND {theirs} IS NULL) THEN '0' ELSE '1' END"
-            for theirs, ours in map(sides.exact_values, sides.columns)
+            for theirs, ours in map(sides.exact_values, columns)
+        ]
+        padded = " || ".join(
+            [literal("0" * first), *flags, literal("0" * (len(sides.columns) - first - len(flags)))]
         )
         joins = f"LEFT JOIN {sides.clean} ON {same(match, 's', 't')}"
-        if any(column.raw for column in sides.columns):
+        if any(column.raw for column in columns):
             joins += f" LEFT JOIN {sides.raw} ON {same(match, 's', 'r')}"
         return (
-            f"SELECT _kind, _row, _columns, {self._key_names()} FROM ("
+            f"SELECT CASE WHEN _moving = 1 THEN 'transit' ELSE _kind END, _row, _columns, {self._key_names()} FROM ("
             f"SELECT CASE WHEN {absent} THEN 'missing' ELSE 'different' END AS _kind, s._row, "
-            f"{flags} AS _columns, {self._key_names('s')} FROM {sides.source} {joins} "
-            f"WHERE {self._settled} AND NOT ({self._in_transit()})"
+            f"CASE WHEN {self._in_transit()} THEN 1 ELSE 0 END AS _moving, {padded} AS _columns, "
+            f"{self._key_names('s')} FROM {sides.source(columns)} {joins} WHERE {self._settled}"
             ") d WHERE _kind = 'missing' OR _columns LIKE '%1%'"
         )
 
     def _repeated(self) -> str:
-        """A key that the target has twice is mended by writing its row again."""
+        """A key that the target has twice is mended by writing its row again, if the source has one."""
         sides, match = self._sides, self._schema.match
+        has_live = f"MAX(CASE WHEN {self._live} THEN 1 ELSE 0 END) AS _live"
+        twice = (
+            f"(SELECT {names(match)}, {has_live} FROM {sides.clean} WHERE {self._settled} "
+            f"GROUP BY {names(match)} HAVING COUNT(*) > 1) d"
+        )
+        number = f"COALESCE(s._row, -DENSE_RANK() OVER (ORDER BY {names(match, 'd')}))"
         return (
-            f"SELECT 'repeated', s._row, '', {self._key_names('s')} FROM {sides.source} JOIN ("
-            f"SELECT {names(match)} FROM {sides.clean} WHERE {self._settled} "
-            f"GROUP BY {names(match)} HAVING COUNT(*) > 1) d ON {same(match, 's', 'd')}"
+            f"SELECT 'repeated', {number}, '', {self._key_names('t')} FROM {twice} "
+            f"JOIN {sides.clean} ON {same(match, 't', 'd')} LEFT JOIN {sides.source()} ON {same(match, 's', 'd')} "
+            "WHERE s._row IS NOT NULL OR d._live = 0"
         )
 
     def _in_transit(self) -> str:
@@ -117,32 +149,37 @@ class KeyedDiff:
         return f"{cursor} IS NOT NULL AND {cursor} >= {low_sql} AND {cursor} < {high_sql}"
 
     def _summary(self) -> Differences:
-        table, key, compared = self._table, self._schema.key, self._sides.columns
-        counts: dict[str, int] = dict(
-            self._query(f"SELECT _kind, COUNT(DISTINCT _row) FROM {table} GROUP BY _kind")
-        )
-        shown = ", ".join(_fetched(self._schema.column(name)) for name in key)
+        table, key = self._table, self._schema.key
+        counts: Counter[str] = Counter()
         samples: dict[str, list[str]] = {}
-        for kind in sorted(counts):
-            rows = self._query(
-                f"SELECT {shown} FROM {table} WHERE _kind = '{kind}' ORDER BY {names(key)} LIMIT {SAMPLES}"
-            )
-            samples.setdefault("extra" if kind == "repeated" else kind, []).extend(
-                spell_key(key, r) for r in rows
-            )
-        columns = {}
-        if "different" in counts:
-            sums = (f"SUM(CAST(SUBSTRING(_columns, {i + 1}, 1) AS INTEGER))" for i in range(len(compared)))
-            [totals] = self._query(f"SELECT {', '.join(sums)} FROM {table} WHERE _kind = 'different'")
-            columns = {c.name: int(total) for c, total in zip(compared, totals, strict=True) if total}
+        shown = ", ".join(_fetched(self._schema.column(name)) for name in key)
+        for kind, count in sorted(
+            self._query(f"SELECT _kind, COUNT(DISTINCT _row) FROM {table} GROUP BY _kind")
+        ):
+            reported = "extra" if kind in ("repeated", "marked") else kind
+            counts[reported] += count
+            if kind != "transit":
+                keys = f"(SELECT DISTINCT {names(key)} FROM {table} WHERE _kind = '{kind}') k"
+                rows = self._query(f"SELECT {shown} FROM {keys} ORDER BY {names(key)} LIMIT {SAMPLES}")
+                samples.setdefault(reported, []).extend(spell_key(key, row) for row in rows)
         return Differences(
             self._sides.source_rows,
-            missing=counts.get("missing", 0),
-            extra=counts.get("extra", 0) + counts.get("repeated", 0),
-            different=counts.get("different", 0),
-            columns=columns,
+            missing=counts["missing"],
+            extra=counts["extra"],
+            different=counts["different"],
+            in_transit=counts["transit"],
+            columns=self._differing_columns() if counts["different"] else {},
             samples=samples,
         )
+
+    def _differing_columns(self) -> dict[str, int]:
+        compared = self._sides.columns
+        sums = [f"SUM(CAST(SUBSTRING(_columns, {i + 1}, 1) AS INTEGER))" for i in range(len(compared))]
+        totals: list[int] = []
+        for first in range(0, len(sums), _SUMS_AT_ONCE):
+            some = ", ".join(sums[first : first + _SUMS_AT_ONCE])
+            totals += self._query(f"SELECT {some} FROM {self._table} WHERE _kind = 'different'")[0]
+        return {c.name: int(total) for c, total in zip(compared, totals, strict=True) if total}
 
 
 def _fetched(column: Column) -> str:

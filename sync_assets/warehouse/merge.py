@@ -1,13 +1,13 @@
 """The statements that bring staged rows into a target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.schema import DELETED_AT, ENTRY, LINEAGE, Column, TableSchema
 from sync_assets.warehouse.place import Place
-from sync_assets.warehouse.sql import from_staged, literal, names, quote, staged_type, type_sql
+from sync_assets.warehouse.sql import from_staged, literal, names, quote, same, staged_type, type_sql
 from sync_assets.warehouse.staging import Staged
 
 Effect = Literal["cleared", "overwritten", "written", "deleted"]
@@ -94,3 +94,22 @@ class Merge:
             return f"CAST({name if column.name in kinds else 'NULL'} AS {type_sql(staged_type(column.type))}) AS {name}"
 
         return f"SELECT {', '.join(map(value, (*self.schema.columns, *LINEAGE)))} FROM {staged.table}"
+
+
+def tidying(place: Place, target: str, columns: Collection[str], match: Sequence[str]) -> list[str]:
+    """Statements that remove what only a hand can have put there: rows with no key, and copies of marked rows."""
+    table, entry = place.sql(target), quote(ENTRY.name)
+    statements = [f"DELETE FROM {table} WHERE {' OR '.join(f'{quote(c)} IS NULL' for c in match)}"]
+    if DELETED_AT.name not in columns:
+        return statements
+    marked, others = f"{quote(DELETED_AT.name)} IS NOT NULL", [c for c in columns if c != ENTRY.name]
+    rank = f"ROW_NUMBER() OVER (PARTITION BY {names(match)} ORDER BY {entry} DESC)"
+    # Equal rows cannot be told apart, so one more is written with its entry negated, and the rest are deleted.
+    return [
+        *statements,
+        f"INSERT INTO {table} ({names(others)}, {entry}) SELECT {names(others)}, -COALESCE({entry}, 1) "
+        f"FROM (SELECT _a.*, {rank} AS _rank FROM {table} _a WHERE {marked}) _s WHERE _rank = 2",
+        f"DELETE FROM {table} USING (SELECT {names(match)} FROM {table} WHERE {entry} < 0) _s "
+        f"WHERE {same(match, quote(target), '_s')} AND {marked} AND COALESCE({entry}, 0) >= 0",
+        f"UPDATE {table} SET {entry} = -{entry} WHERE {entry} < 0",
+    ]

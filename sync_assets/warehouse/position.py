@@ -1,17 +1,52 @@
-"""A target's position: the last entry published, and the tables that it went into."""
+"""A target's position: the last entry published, the tables that it went into, and what it left there."""
 
-from dataclasses import astuple, dataclass, replace
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
+from sync_assets.model.identity import KeySignature
+from sync_assets.model.value import Value
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.place import Place
 from sync_assets.warehouse.sql import instant, literal
 
-COLUMNS = (
-    "entry BIGINT, extraction_id VARCHAR(32), read_at TIMESTAMPTZ, target_oids VARCHAR(64), revision BIGINT"
-)
-_NAMES = "entry, extraction_id, read_at, target_oids, revision"
+COLUMNS = {
+    "entry": "BIGINT",
+    "extraction_id": "VARCHAR(32)",
+    "read_at": "TIMESTAMPTZ",
+    "target_oids": "VARCHAR(64)",
+    "revision": "BIGINT",
+    "row_counts": "VARCHAR(256)",
+    "contents": "VARCHAR(65535)",
+}
+"""A position table of format 1 lacks the last two."""
+
+ANY_PLACE = 0
+"""Stands for the number of a column that was not in the catalog yet when its position was written."""
+
+_LABEL_BYTES = 20
+
+
+class Contents(Value):
+    """What the targets were left with, so that a change by hand can be noticed."""
+
+    columns: dict[str, dict[str, int]] = {}
+    """For each target, the catalog's number of each column, by `label`. A column that is added again gets another."""
+    key: KeySignature | None = None
+    counted_at: datetime | None = None
+    missing: int = 0
+    surplus: int = 0
+    """Rows that were removed or added by hand, and that no rebuild or repair has made good yet."""
+
+
+def label(column: str) -> str:
+    """A column's name, cut so that 1,600 of them fit in one value."""
+    name = column.encode()
+    if len(name) <= _LABEL_BYTES:
+        return column
+    return f"{name[: _LABEL_BYTES - 7].decode(errors='ignore')}~{hashlib.sha256(name).hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)
@@ -24,18 +59,36 @@ class Position:
     target_oids: str | None = None
     revision: int = 0
     """Counts every transaction on the targets, so that a replay or a widening moves the position too."""
+    row_counts: tuple[int, ...] | None = None
+    """For each target. None in format 1."""
+    contents: Contents = field(default_factory=Contents)
 
     def after_replacing(self, target: str, column: str) -> Self:
         """The position after a transaction that puts a wider column in the place of this one."""
-        return replace(self, revision=self.revision + 1)
+        columns = self.contents.columns
+        if label(column) in columns.get(target, {}):
+            columns = columns | {target: columns[target] | {label(column): ANY_PLACE}}
+        return replace(
+            self, revision=self.revision + 1, contents=self.contents.model_copy(update={"columns": columns})
+        )
 
 
-def read_position(warehouse: Executor, place: Place) -> Position:
-    rows = warehouse.query(f"SELECT {_NAMES} FROM {place.sql(place.position)}")
+def read_position(warehouse: Executor, place: Place, held: Collection[str] = COLUMNS) -> Position:
+    """`held` names the columns that the position table has."""
+    values = ", ".join(name if name in held else "NULL" for name in COLUMNS)
+    rows = warehouse.query(f"SELECT {values} FROM {place.sql(place.position)}")
     if not rows:
         return Position()
-    entry, extraction_id, read_at, oids, revision = rows[0]
-    return Position(entry, extraction_id, read_at and instant(read_at), oids, revision)
+    entry, extraction_id, read_at, oids, revision, counts, contents = rows[0]
+    return Position(
+        entry,
+        extraction_id,
+        read_at and instant(read_at),
+        oids,
+        revision,
+        tuple(map(int, counts.split(","))) if counts else None,
+        Contents.model_validate_json(contents or "{}"),
+    )
 
 
 def lock(place: Place) -> str:
@@ -49,9 +102,20 @@ def still_at(place: Place, position: Position) -> str:
     return f"SELECT 1 / {unmoved} FROM {place.sql(place.position)}"
 
 
-def move(place: Place, position: Position) -> list[str]:
+def move(place: Place, position: Position, *, recount: bool = False) -> list[str]:
+    """With `recount`, the targets' rows are counted as the transaction leaves them."""
     table = place.sql(place.position)
-    return [
-        f"DELETE FROM {table}",
-        f"INSERT INTO {table} ({_NAMES}) VALUES ({', '.join(map(literal, astuple(position)))})",
-    ]
+    if recount:
+        counts = " || ',' || ".join(
+            f"CAST((SELECT COUNT(*) FROM {place.sql(name)}) AS VARCHAR(20))" for name in place.table.targets
+        )
+    else:
+        counts = literal(",".join(map(str, position.row_counts)) if position.row_counts else None)
+    values = (
+        *map(literal, (position.entry, position.extraction_id)),
+        f"CAST({literal(position.read_at)} AS TIMESTAMPTZ)",
+        *map(literal, (position.target_oids, position.revision)),
+        counts,
+        literal(position.contents.model_dump_json()),
+    )
+    return [f"DELETE FROM {table}", f"INSERT INTO {table} ({', '.join(COLUMNS)}) SELECT {', '.join(values)}"]

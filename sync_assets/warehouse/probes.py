@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sync_assets.model.schema import ENTRY
+from sync_assets.model.schema import DELETED_AT, ENTRY
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.place import Place
 from sync_assets.warehouse.sql import instant, names, quote, same
 
 
-def row_count(warehouse: Executor, place: Place) -> int:
-    return int(warehouse.query(f"SELECT COUNT(*) FROM {place.sql(place.table.name)}")[0][0])
+def warehouse_id(warehouse: Executor) -> str:
+    [(namespace, database)] = warehouse.query("SELECT current_namespace, current_database()")
+    return f"{namespace.strip()}/{database}"
+
+
+def row_count(warehouse: Executor, place: Place, *, live_only: bool = False) -> int:
+    """`live_only` leaves out marked rows, in a table that has the column for it."""
+    where = f" WHERE {quote(DELETED_AT.name)} IS NULL" if live_only else ""
+    return int(warehouse.query(f"SELECT COUNT(*) FROM {place.sql(place.table.name)}{where}")[0][0])
 
 
 def newest(warehouse: Executor, place: Place, column: str) -> tuple[datetime | None, int]:

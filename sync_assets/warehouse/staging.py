@@ -73,7 +73,9 @@ def _repeats(warehouse: Executor, staged: Staged, label: str) -> int:
     columns = names(identity)
     groups = f"(SELECT {columns}, COUNT(*) AS _n FROM {staged.table} GROUP BY {columns} HAVING COUNT(*) > 1)"
     repeats = int(warehouse.query(f"SELECT COALESCE(SUM(_n - 1), 0) FROM {groups} d")[0][0])
-    if repeats and not schema.key_enforced:
+    # A scan sees a few moving rows twice. If most rows repeat, something in between has made their keys alike.
+    implausible = 2 * repeats > sum(manifest.count(staged.role) for manifest in staged.manifests)
+    if repeats and (implausible or not schema.key_enforced):
         samples = warehouse.query(
             f"SELECT DISTINCT {names(schema.key, 's')} FROM {staged.table} s "
             f"JOIN {groups} d ON {same(identity, 's', 'd')} LIMIT {SAMPLES}"

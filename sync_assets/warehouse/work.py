@@ -28,6 +28,8 @@ class Work:
     warehouse: Executor
     place: Place
     attempt: str
+    permanent: bool = False
+    """Whether its tables must outlast the session."""
     tables: list[str] = field(default_factory=list)
 
     def new_name(self) -> str:
@@ -35,7 +37,7 @@ class Work:
 
     def create(self, columns: str, *, attributes: str = "", permanent: bool = False) -> str:
         # A temporary table goes with its session, so even a killed process leaves none behind.
-        temporary = self.warehouse.keeps_session and not permanent
+        temporary = self.warehouse.keeps_session and not (permanent or self.permanent)
         table = quote(self.new_name()) if temporary else self.place.sql(self.new_name())
         self.tables.append(table)
         self.warehouse.query(f"CREATE {'TEMP ' if temporary else ''}TABLE {table} ({columns}){attributes}")

@@ -11,6 +11,8 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sync_assets.landing.log import OWNER
+
 VERSIONED_ITEMS = "ALTER TABLE items DROP COLUMN name, ADD COLUMN version int"
 
 # One statement, so one snapshot. Each replay of a replaced entry records it as superseded once more.
@@ -98,7 +100,7 @@ class Landed:
 def left_behind(world):
     """Work tables, and every object that is neither an entry nor named by one."""
     log = world.task().log
-    named = set()
+    named = {OWNER}
     for entry in log.chain(range(1, log.length() + 1)):
         names = ["manifest.json", *(file.name for file in log.manifest(entry).files)]
         named.update(f"{entry.prefix}/{name}" for name in names)

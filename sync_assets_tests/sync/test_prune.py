@@ -8,6 +8,7 @@ from sync_assets.errors import SyncError
 from sync_assets.landing.log import new_extraction
 from sync_assets.sync.prune import prune
 from sync_assets.sync.publish import publish
+from sync_assets.sync.replay import replay
 from sync_assets.warehouse.work import new_attempt
 
 DAY = timedelta(days=1)
@@ -99,3 +100,13 @@ def test_the_files_of_a_damaged_manifest_stay_and_the_rest_is_pruned(world):
 
     assert [item.name for item in prune(world.task(), DAY).uncommitted] == [dead]
     assert with_data(world) == [1]
+
+
+def test_a_replay_of_a_pruned_entry_says_so(world):
+    world.put(1, "a", 1)
+    first = world.extract(10)
+    world.sync(20, full=True)
+    prune(world.task(), timedelta(0))
+
+    with pytest.raises(SyncError, match="data of entry 1 was pruned, since entry 2 replaced"):
+        replay(world.task(), world.task().log.files(first).url())

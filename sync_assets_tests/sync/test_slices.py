@@ -1,5 +1,6 @@
 """Reading a table on several connections, and resuming a load that was cut short."""
 
+import logging
 import threading
 from collections import Counter
 
@@ -8,6 +9,7 @@ import pytest
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.checkpoint import Checkpoint
 from sync_assets.sources.sql import SqlSource
+from sync_assets.sync import transfer
 from sync_assets.sync.readers import sql
 from sync_assets_tests.world import at, local
 
@@ -29,18 +31,19 @@ def reads(world, monkeypatch):
     return counted
 
 
-def cut_short(world, reads, monkeypatch, **options):
+def cut_short(world, reads, monkeypatch, error=TransientError, **options):
     """A load whose last slice fails after the other two have landed."""
     landed, record = threading.Semaphore(0), Checkpoint.record
 
     def fault(part):
         if part.clause == CLAUSES[2]:
             assert all(landed.acquire(timeout=60) for _ in range(2))
-            raise SyncError("cut short")
+            raise error("cut short")
 
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoint, "record", lambda *arguments: (record(*arguments), landed.release()))
         patch.setattr(reads, "fault", fault)
+        patch.setattr(transfer, "SLICE_TRIES", 1)
         with pytest.raises(SyncError, match="cut short"):
             world.extract(**options)
     reads.clear()
@@ -125,3 +128,23 @@ def test_a_load_does_not_resume_from_another_source_address(world, reads, monkey
     world.configure(url=world.env["SOURCE_URL"].replace("127.0.0.1", "localhost"))
 
     assert (world.extract(20).complete_until, len(reads)) == (at(20), 3)
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_load_that_failed_on_its_rows_is_read_anew(world, reads, monkeypatch, full):
+    world.configure({"items": {"slices": CLAUSES}})
+    cut_short(world, reads, monkeypatch, SyncError, until=10, full=full)
+    world.source("UPDATE items SET name = 'corrected'")
+
+    world.sync(10, full=full)
+
+    assert set(world.items().values()) == {"corrected"}
+
+
+def test_a_hold_does_not_cost_an_interrupted_load_its_slices(world, reads, monkeypatch):
+    world.configure({"items": {"slices": CLAUSES}})
+    cut_short(world, reads, monkeypatch, until=10)
+    world.configure({"items": {"slices": CLAUSES, "schedule": {"enabled": False}, "max_lag": "1d"}})
+
+    assert (world.extract(20).rows, dict(reads)) == (300, {CLAUSES[2]: 1})
+    assert "resuming the interrupted load" in world.lines.text(logging.WARNING)

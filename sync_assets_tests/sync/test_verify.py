@@ -99,14 +99,14 @@ def test_rows_stamped_since_complete_until_are_no_differences(world):
 
 
 def after_each_reading(monkeypatch, happen):
-    stage = verify_module._stage
+    stage = verify_module.read_whole
 
     def staging(*arguments):
         staged = stage(*arguments)
         happen()
         return staged
 
-    monkeypatch.setattr(verify_module, "_stage", staging)
+    monkeypatch.setattr(verify_module, "read_whole", staging)
 
 
 def test_a_delta_during_the_comparison_is_neither_a_difference_nor_undone(world, monkeypatch):

@@ -379,3 +379,27 @@ def test_another_database_than_the_configured_one_is_refused_before_any_write(wo
             with pytest.raises(SyncError, match="answers as database elsewhere"):
                 world.sync(until)
     assert world.query(f"SELECT 1 FROM pg_namespace WHERE nspname = '{world.name}'") == []
+
+
+def test_a_failure_after_a_column_was_added_is_not_taken_for_a_moved_position(world, monkeypatch):
+    world.sync(10)
+    world.source("ALTER TABLE items ADD COLUMN extra int")
+    warehouse = world.connections.warehouse
+    transaction = warehouse.transaction
+    monkeypatch.setattr(
+        warehouse, "transaction", lambda batch: transaction([*batch, "SELECT * FROM no_such"])
+    )
+
+    with pytest.raises(SyncError, match="no_such"):
+        world.sync(20)
+    assert "position moved" not in world.lines.text()
+
+
+def test_a_scan_that_returns_most_keys_again_is_not_taken_for_moving_rows(world):
+    world.put(1, "a", 1)
+    extraction = plan(world.task(), Request(at(10)))
+    read = extraction.reader.read
+    extraction.reader.read = lambda *arguments: iter(list(read(*arguments)) * 3)
+
+    with pytest.raises(SyncError, match="is not unique: 2 rows repeat one"):
+        publish(world.task(), land(extraction)[0])

@@ -126,7 +126,7 @@ class Pipeline(ExitStack):
         if operation == "verify" and promises.dropped:
             excuses.append("was dropped or swapped")
         if operation == "replay" and entry and entry.number < self._pruned_below:
-            excuses.append(".parquet is missing")
+            excuses.append("was pruned")
         return excuses
 
     def _clock_faults(self, full):

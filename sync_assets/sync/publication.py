@@ -1,0 +1,38 @@
+"""What a publication did."""
+
+from dataclasses import dataclass
+
+from sync_assets.model.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Publication:
+    position: int
+    entries: range = range(0)
+    """The entries that were applied: none if the targets were at the watermark already."""
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    replaced: int = 0
+    """The rows that the target held before an entry replaced it."""
+    repeats: int = 0
+    rebuilt: bool = False
+    surplus: int = 0
+    """Rows that someone else put into the target, and that are still there."""
+    reached: Manifest | None = None
+    """The manifest of the last entry applied."""
+
+    @property
+    def moved_rows(self) -> bool:
+        return any((self.inserted, self.updated, self.deleted, self.replaced, self.rebuilt))
+
+    def __str__(self) -> str:
+        if not self.entries:
+            return f"no row changed, and the position is entry {self.position}"
+        first, last = self.entries[0], self.entries[-1]
+        counts = [f"{self.inserted:,} inserted", f"{self.updated:,} updated"]
+        counts += [f"{self.deleted:,} deleted"] if self.deleted else []
+        counts += [f"in place of {self.replaced:,} rows"] if self.replaced else []
+        counts += [f"{self.repeats:,} dropped that the scan returned twice"] if self.repeats else []
+        verb = "rebuilt the target from" if self.rebuilt else "published"
+        return f"{verb} {f'entry {last}' if first == last else f'entries {first} to {last}'}: {', '.join(counts)}"

@@ -1,0 +1,92 @@
+"""Noticing rows that were removed from a target, or added to it, by hand."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from sync_assets.warehouse import position
+from sync_assets.warehouse.catalog import State
+from sync_assets.warehouse.executor import Executor
+from sync_assets.warehouse.place import Place
+
+GLANCE_ROWS = 10_000
+"""A glance counts no further than this, so it costs the same however large the target is."""
+
+COUNT_EVERY = timedelta(hours=1)
+"""How often a target to which nothing is published is counted whole."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    row_counts: tuple[int, ...] | None = None
+    """What each target holds, as far as is known."""
+    counted: bool = False
+    """Whether that is by a whole count."""
+    missing: int = 0
+    surplus: int = 0
+    loss: str | None = None
+    """What no comparison can mend, and only a rebuild can."""
+
+    @property
+    def rebuild_reason(self) -> str | None:
+        return self.loss or (f"lost {self.missing:,} rows" if self.missing else None)
+
+
+def count_is_due(state: State, now: datetime) -> bool:
+    counted_at = state.position.contents.counted_at
+    return counted_at is not None and abs(now - counted_at) >= COUNT_EVERY
+
+
+def measure(warehouse: Executor, place: Place, state: State, *, whole: bool) -> Drift:
+    """How the targets differ from what the position records. Without `whole`, by a glance."""
+    recorded, contents = state.position.row_counts, state.position.contents
+    known = Drift(recorded, missing=contents.missing, surplus=contents.surplus, loss=state.loss)
+    if recorded is None or known.loss:
+        return known
+    counts = ", ".join(_count(place, name, whole) for name in state.targets)
+    # In one statement, so that another run's publication is not taken for a hand's.
+    [(revision, *found)] = warehouse.query(
+        f"SELECT (SELECT MAX(revision) FROM {place.sql(place.position)}), {counts}"
+    )
+    if revision != state.position.revision:
+        return known
+    if not whole:
+        agrees = found == [min(count, GLANCE_ROWS) for count in recorded]
+        return known if agrees else measure(warehouse, place, state, whole=True)
+    gained = found[0] - recorded[0]
+    return replace(
+        known,
+        row_counts=tuple(found),
+        counted=True,
+        missing=known.missing + max(-gained, 0),
+        surplus=known.surplus + max(gained, 0),
+        loss="had rows of its raw table removed or added" if tuple(found[1:]) != recorded[1:] else None,
+    )
+
+
+def still_holds(place: Place, row_counts: tuple[int, ...]) -> str:
+    """Divides by zero, and so aborts the transaction, if a target has gained or lost rows."""
+    same = " AND ".join(
+        f"{_count(place, name, True)} = {count}"
+        for name, count in zip(place.table.targets, row_counts, strict=True)
+    )
+    return f"SELECT 1 / CASE WHEN {same} THEN 1 ELSE 0 END"
+
+
+def forget(warehouse: Executor, place: Place, state: State, drift: Drift, tidying: list[str]) -> None:
+    """Record that a comparison has accounted for the drift, after removing what no log entry can."""
+    at = state.position
+    contents = at.contents.model_copy(update={"missing": 0, "surplus": 0})
+    warehouse.transaction(
+        [
+            position.lock(place),
+            position.still_at(place, at),
+            *([still_holds(place, drift.row_counts)] if drift.row_counts else []),
+            *tidying,
+            *position.move(place, replace(at, revision=at.revision + 1, contents=contents), recount=True),
+        ]
+    )
+
+
+def _count(place: Place, target: str, whole: bool) -> str:
+    table = place.sql(target)
+    return f"(SELECT COUNT(*) FROM {table if whole else f'(SELECT 1 AS one FROM {table} LIMIT {GLANCE_ROWS}) g'})"

@@ -1,0 +1,112 @@
+"""Deletes, repairs and max_drop when keys come and go, and after a table's config or key has changed."""
+
+from datetime import timedelta
+
+import pytest
+
+from sync_assets.errors import SyncError, TransientError
+from sync_assets.sync.readers.sql import SqlReader
+from sync_assets.sync.verify import verify
+from sync_assets_tests.world import at, local
+
+LIVE = "SELECT id FROM @items{} ORDER BY id"
+
+
+@pytest.fixture
+def ten(world):
+    world.source("INSERT INTO items SELECT n, 'a', %s FROM generate_series(1, 10) n", local(1))
+    return world
+
+
+def mirror_deletes(world, table="items", **options):
+    return verify(world.task(table), repair=True, keys_only=True, **options).differences
+
+
+@pytest.mark.parametrize("deletes", ["remove", "mark"])
+def test_keys_that_return_with_their_old_stamps_or_change_unstamped_are_fetched(ten, deletes):
+    ten.configure({"items": {"deletes": deletes}})
+    ten.sync(10)
+    ten.source("CREATE TABLE away AS SELECT * FROM items WHERE id <= 4; DELETE FROM items WHERE id <= 4")
+    assert mirror_deletes(ten).extra == 4
+    ten.source("INSERT INTO items SELECT * FROM away; UPDATE items SET id = 11 WHERE id = 10")
+    ten.source("UPDATE items SET name = 'unstamped' WHERE id = 5")
+    ten.put(12, "in transit", 11)
+    assert verify(ten.task(), keys_only=True).differences.missing == 5
+
+    found = mirror_deletes(ten)
+
+    assert (found.missing, found.extra, found.different, found.in_transit) == (5, 1, 0, 1)
+    live = LIVE.format(" WHERE _deleted_at IS NULL" if deletes == "mark" else "")
+    assert (ten.query(live), set(ten.items().values())) == ([(n,) for n in (*range(1, 10), 11)], {"a"})
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow", "stays", "goes"),
+    [
+        ("bigint", "int", "1", "5000000000"),
+        ("timestamp", "date", "'2020-01-01'", "'2020-01-01 12:00'"),
+        ("numeric(6,2)", "numeric(4,0)", "1", "1.25"),
+        ("float8", "real", "1", "1.0000000001"),
+    ],
+)
+def test_a_key_that_the_narrowed_source_cannot_hold_is_removed_and_no_other(world, wide, narrow, stays, goes):
+    world.source(f"CREATE TABLE keyed (k {wide} PRIMARY KEY, name text, stamp timestamp)")
+    world.source(f"INSERT INTO keyed VALUES ({stays}, 'stays'), ({goes}, 'goes')")
+    world.configure({"keyed": {"deletes": "remove"}})
+    world.sync(10, "keyed")
+    world.source(f"DELETE FROM keyed WHERE name = 'goes'; ALTER TABLE keyed ALTER k TYPE {narrow}")
+
+    assert mirror_deletes(world, "keyed").extra == 1
+
+    assert world.query("SELECT name FROM @keyed") == [("stays",)]
+    world.target("DROP TABLE keyed")
+    world.sync(20, "keyed")
+    assert world.query("SELECT name FROM @keyed") == [("stays",)]
+
+
+def test_marked_rows_go_once_the_table_says_remove(ten):
+    ten.configure({"items": {"deletes": "mark"}})
+    ten.sync(10)
+    ten.source("DELETE FROM items WHERE id > 2")
+    mirror_deletes(ten, allow_drop=True)
+    ten.configure({"items": {"deletes": "remove"}})
+
+    assert (mirror_deletes(ten).extra, sorted(ten.items())) == (8, [1, 2])
+
+
+def test_max_drop_goes_by_what_deltas_made_of_a_table_that_becomes_a_snapshot(world):
+    world.put(0, "a", 1)
+    world.sync(10)
+    world.source("INSERT INTO items SELECT n, 'a', %s FROM generate_series(1, 9) n", local(11))
+    world.sync(20)
+    world.source("DELETE FROM items WHERE id > 1")
+    world.configure({"items": {"strategy": "snapshot"}})
+
+    with pytest.raises(SyncError, match="would drop 8 of 10 rows"):
+        world.sync(30)
+
+
+def test_a_replica_that_is_behind_the_target_is_not_compared(ten, monkeypatch):
+    ten.sync(10)
+    ten.source("DELETE FROM items WHERE id = 1")
+    monkeypatch.setattr(SqlReader, "replayed_until", lambda _: at(10) - timedelta(seconds=1))
+
+    with pytest.raises(TransientError, match="replica that has replayed only until"):
+        mirror_deletes(ten)
+    assert len(ten.items()) == 10
+
+
+def test_a_wide_table_is_compared_in_several_statements(any_warehouse, monkeypatch):
+    world, names = any_warehouse, [f"a_column_with_a_rather_long_name_{n}" for n in range(600)]
+    world.source(f"ALTER TABLE items {', '.join(f'ADD {name} varchar(1)' for name in names)}")
+    world.put(1, "a", 1)
+    world.put(2, "a", 1)
+    world.sync(10)
+    world.source(f"UPDATE items SET {names[0]} = 'x', {names[-1]} = 'y' WHERE id = 1")
+    world.put(3, "a", 1)
+
+    found = verify(world.task(), repair=True).differences
+
+    assert (found.missing, found.different, found.columns) == (1, 1, {names[0]: 1, names[-1]: 1})
+    assert found.samples == {"different": ["id=1"], "missing": ["id=3"]}
+    assert world.query(f"SELECT {names[-1]} FROM @items ORDER BY id") == [("y",), (None,), (None,)]

@@ -1,0 +1,192 @@
+"""A log belongs to one source, one target and one way of comparing keys."""
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from sync_assets.errors import SyncError
+from sync_assets.landing.store import Folder
+from sync_assets.sync.publish import publish
+from sync_assets.sync.replay import replay
+from sync_assets.sync.verify import verify
+from sync_assets.warehouse import probes
+from sync_assets_tests.world import WAREHOUSES, local
+
+
+@pytest.fixture
+def production(world):
+    world.put(1, "production", 1)
+    world.sync(10)
+    return world
+
+
+@pytest.fixture
+def other_database(world):
+    """The URL of a database with the same table and other rows."""
+    world.source(f"CREATE DATABASE {world.name}")
+    url = (
+        make_url(world.env["SOURCE_URL"])
+        .set(drivername="postgresql", database=world.name)
+        .render_as_string(False)
+    )
+    with psycopg.connect(url, autocommit=True) as other:
+        other.execute(f"CREATE SCHEMA {world.name}")
+        other.execute(
+            f"CREATE TABLE {world.name}.items (id int PRIMARY KEY, name varchar(20), stamp timestamp)"
+        )
+        other.execute(f"INSERT INTO {world.name}.items VALUES (2, 'staging', %s)", [local(11)])
+    yield url
+    world.source(f"DROP DATABASE {world.name} WITH (FORCE)")
+
+
+def as_another_warehouse(world, monkeypatch):
+    monkeypatch.setattr(probes, "warehouse_id", lambda _: "another namespace/dev")
+    world.document["warehouse"]["host"] = "localhost"
+    world.configure()
+
+
+@pytest.mark.parametrize("strategy", ["window", "snapshot"])
+def test_staging_is_refused_the_log_of_production_even_for_a_full_run(production, other_database, strategy):
+    world, objects = production, production.objects()
+    world.configure(
+        {"items": {"strategy": strategy}}, url=other_database, target_schema=f"{world.name}_staging"
+    )
+    both = rf"from .* would read .*/{world.name}; it feeds {world.name}.items .* {world.name}_staging.items"
+
+    for full in (False, True):
+        with pytest.raises(SyncError, match=f"{both}.*landing.prefix.*--accept-move"):
+            world.sync(20, full=full)
+    with pytest.raises(SyncError, match=f"feeds {world.name}.items .* would feed {world.name}_staging.items"):
+        publish(world.task(), world.task().log.head())
+
+    assert world.objects() == objects
+
+
+def test_another_database_is_neither_read_nor_compared_until_its_move_is_accepted(production, other_database):
+    world = production
+    world.configure(url=other_database)
+    with pytest.raises(SyncError, match="--accept-move.*--full"):
+        world.sync(20)
+    with pytest.raises(SyncError, match="--accept-move"):
+        verify(world.task(), repair=True, allow_drop=True)
+
+    assert world.cli("run", "--accept-move", "--until", local(20))[0] == 0
+
+    assert (world.extract(30).mode, world.items()) == ("delta", {1: "production", 2: "staging"})
+
+
+def test_a_full_run_reloads_the_same_target_from_another_database(production, other_database):
+    production.configure(url=other_database)
+    production.sync(20, full=True)
+    assert (production.items(), production.extract(30).mode) == ({2: "staging"}, "delta")
+
+
+def test_new_addresses_of_the_same_servers_need_no_confirming(production):
+    world = production
+    world.document["warehouse"]["host"] = "localhost"
+    world.configure(url=world.env["SOURCE_URL"].replace("127.0.0.1", "localhost"))
+    world.sync(20)
+    world.document["warehouse"] = WAREHOUSES["data_api"]
+    world.configure()
+    world.put(1, "later", 21)
+
+    assert (world.sync(30).updated, world.items()) == (1, {1: "later"})
+
+
+def test_a_second_warehouse_with_the_same_names_is_refused(production, monkeypatch):
+    as_another_warehouse(production, monkeypatch)
+    with pytest.raises(SyncError, match="feeds .* at 127.0.0.1.* would feed .* at localhost"):
+        production.extract(20)
+
+
+def test_a_moved_target_is_built_from_the_log_and_the_old_one_is_refused(production):
+    world = production
+    world.configure(target_schema=f"{world.name}_new")
+
+    assert world.sync(20, accept_move=True).entries == range(1, 3)
+
+    assert world.target(f"SELECT name FROM {world.name}_new.items") == [("production",)]
+    world.configure(target_schema=world.name)
+    with pytest.raises(SyncError, match=f"feeds {world.name}_new.items"):
+        world.sync(30)
+
+
+def test_a_new_warehouse_is_filled_without_the_source_once_that_is_confirmed(production, monkeypatch):
+    world = production
+    world.target(f"DROP SCHEMA {world.name} CASCADE")
+    world.source("DROP TABLE items")
+    as_another_warehouse(world, monkeypatch)
+    task = world.task()
+    url = task.log.files(task.log.head()).url()
+    with pytest.raises(SyncError, match="--accept-move"):
+        replay(task, url)
+
+    assert world.cli("replay", url, "--accept-move")[0] == 0
+    assert world.items() == {1: "production"}
+
+
+def test_a_copy_of_a_log_may_feed_another_target(production):
+    world, root = production, production.connections.root
+    for name in world.objects():
+        Folder(root.client, root.bucket, f"{root.prefix}copy/").put(name, root.get(name))
+    world.document["landing"]["prefix"] += "/copy"
+    world.configure(target_schema=f"{world.name}_copy")
+
+    world.sync(20)
+
+    assert world.target(f"SELECT name FROM {world.name}_copy.items") == [("production",)]
+
+
+def test_an_extraction_needs_no_word_of_the_warehouse(production, monkeypatch):
+    monkeypatch.delenv("REDSHIFT_HOST")
+    production.configure()
+    assert production.extract(20).number == 2
+
+
+def test_a_key_that_comes_to_ignore_case_is_refused_until_a_full_run(world):
+    world.source("CREATE EXTENSION IF NOT EXISTS citext SCHEMA public")
+    world.source("CREATE TABLE codes (code text PRIMARY KEY, n int, stamp timestamp)")
+    world.source("INSERT INTO codes VALUES ('Abc', 1, %s)", local(1))
+    world.configure({"codes": {"deletes": "mark"}})
+    world.sync(10, "codes")
+    world.source("ALTER TABLE codes ALTER code TYPE citext")
+    world.source("UPDATE codes SET n = 2, stamp = %s", local(11))
+
+    with pytest.raises(SyncError, match="compares the key changed.*--full"):
+        world.sync(20, "codes")
+    with pytest.raises(SyncError, match="compares the key changed"):
+        verify(world.task("codes"), repair=True, keys_only=True, allow_drop=True)
+    world.sync(20, "codes", full=True)
+
+    assert world.query("SELECT code, n, _deleted_at FROM @codes") == [("Abc", 2, None)]
+
+
+@pytest.mark.parametrize("strategy", ["window", "snapshot"])
+def test_a_new_key_leaves_one_row_for_each_however_many_reloads_were_landed(world, strategy):
+    options = {"deletes": "mark", "strategy": strategy}
+    world.configure({"items": options})
+    world.put(1, "a", 1)
+    world.put(2, "b", 1)
+    world.sync(10)
+    world.configure({"items": {**options, "key": "name"}})
+    world.extract(20, full=strategy == "window")
+
+    world.sync(30, full=strategy == "window")
+
+    assert world.query("SELECT id, _deleted_at FROM @items ORDER BY id") == [(1, None), (2, None)]
+
+
+@pytest.mark.parametrize("old_format", [False, True])
+def test_a_part_that_was_replaced_by_one_of_the_same_size_is_refused(world, old_format, monkeypatch):
+    if old_format:
+        put = Folder.put
+        monkeypatch.setattr(Folder, "put", lambda *arguments: put(*arguments) and None)
+    world.sync(10)
+    world.put(1, "genuine", 11)
+    entry, log = world.extract(20), world.task().log
+    [part] = log.manifest(entry).files
+    log.files(entry).put(part.name, log.read(log.manifest(entry), part).replace(b"genuine", b"swapped"))
+
+    with pytest.raises(SyncError, match=f"{part.name} of entry 2 was changed"):
+        publish(world.task(), entry)
+    assert world.items() == {}

@@ -1,0 +1,155 @@
+"""Targets that someone has changed behind the log's back."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from sync_assets.errors import SyncError
+from sync_assets.local.oneroster.server import OneRosterServer
+from sync_assets.sync.audit import audit
+from sync_assets.sync.publish import publish
+from sync_assets.sync.status import standing
+from sync_assets.sync.verify import verify
+from sync_assets.warehouse import drift
+
+ROWS = {id: f"row {id}" for id in range(1, 7)}
+LOSSES = {
+    "truncated": ["TRUNCATE items"],
+    "thinned": ["DELETE FROM items WHERE id = 2"],
+    "column dropped": ["ALTER TABLE items DROP COLUMN name"],
+    "column renamed": ["ALTER TABLE items RENAME COLUMN name TO title"],
+    "column added again": [
+        "ALTER TABLE items DROP COLUMN name",
+        "ALTER TABLE items ADD COLUMN name varchar(80)",
+    ],
+    "key dropped": ["ALTER TABLE items DROP COLUMN id"],
+    "swapped for a part": [
+        "CREATE TABLE part AS SELECT * FROM items WHERE id < 3",
+        "DROP TABLE items",
+        "ALTER TABLE part RENAME TO items",
+    ],
+}
+
+
+def fill(world, **options):
+    world.configure({"items": options})
+    for id, name in ROWS.items():
+        world.put(id, name, 1)
+    world.sync(10)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("deletes", ["ignore", "mark"])
+def test_the_next_publication_rebuilds_a_target_that_lost_something(world, loss, deletes):
+    fill(world, deletes=deletes)
+    for statement in LOSSES[loss]:
+        world.target(statement)
+    assert "the next run rebuilds it" in standing(world.task()).problem
+
+    assert world.sync(20).rebuilt
+
+    assert (world.items(), standing(world.task()).problem) == (ROWS, None)
+    assert "so it is rebuilt from S3" in world.lines.text()
+    assert not world.sync(30).rebuilt
+
+
+def test_a_large_target_is_counted_when_rows_are_published(any_warehouse, monkeypatch):
+    world = any_warehouse
+    monkeypatch.setattr(drift, "GLANCE_ROWS", 3)
+    fill(world)
+    world.query("DELETE FROM @items WHERE id = 2")
+    world.put(7, "new", 21)
+    assert not world.sync(20).rebuilt
+
+    assert world.sync(30).rebuilt
+    assert world.items() == ROWS | {7: "new"}
+
+
+def test_an_idle_tick_reads_a_few_rows_of_a_large_target_and_counts_it_hourly(world, monkeypatch):
+    monkeypatch.setattr(drift, "GLANCE_ROWS", 3)
+    monkeypatch.setattr("sync_assets.sync.audit.GLANCE_ROWS", 3)
+    fill(world)
+    world.target("DELETE FROM items WHERE id = 2")
+    seen, warehouse = [], world.connections.warehouse
+    query, transaction = warehouse.query, warehouse.transaction
+    monkeypatch.setattr(warehouse, "query", lambda sql: seen.append(sql) or query(sql))
+    monkeypatch.setattr(warehouse, "transaction", lambda batch: seen.extend(batch) or transaction(batch))
+
+    audit(world.task(), world.sync(20))
+
+    assert ["LIMIT 3" in sql for sql in seen if '."items"' in sql] == [True]
+    later = world.task(now=lambda: datetime.now(UTC) + timedelta(hours=1))
+    assert (publish(later, world.extract(30)).rebuilt, world.items()) == (True, ROWS)
+
+
+def test_a_users_own_column_and_one_that_is_synced_no_longer_may_come_and_go(world):
+    fill(world)
+    world.target("ALTER TABLE items ADD COLUMN note varchar(9)")
+    world.source("ALTER TABLE items DROP COLUMN name, ALTER id TYPE bigint, ADD extra int")
+    rebuilt = [world.sync(20).rebuilt]
+    world.target("ALTER TABLE items DROP COLUMN note, DROP COLUMN name")
+
+    assert [*rebuilt, world.sync(30).rebuilt, world.sync(40).rebuilt] == [False] * 3
+
+
+def test_rows_that_a_hand_added_are_reported_until_a_repair(any_warehouse):
+    world = any_warehouse
+    fill(world)
+    world.query("INSERT INTO @items SELECT * FROM @items")
+    world.query("INSERT INTO @items (name) VALUES ('no key')")
+
+    for minute in (20, 30):
+        found = audit(world.task(), world.sync(minute))
+        assert (found.surplus, found.repeated_keys, found.null_keys, found.rows) == (7, 6, 1, 13)
+    assert "gained 7 rows" in standing(world.task()).problem
+
+    assert verify(world.task(), repair=True, keys_only=True).differences.extra == 7
+    assert (world.items(), world.sync(40).surplus, standing(world.task()).problem) == (ROWS, 0, None)
+
+
+@pytest.mark.parametrize("mend", ["repair", "full"])
+def test_one_copy_of_a_marked_row_is_kept(world, mend):
+    fill(world, deletes="mark")
+    world.source("DELETE FROM items WHERE id = 1")
+    verify(world.task(), repair=True)
+    world.target("INSERT INTO items SELECT * FROM items")
+    world.source("DELETE FROM items WHERE id = 2")
+
+    verify(world.task(), repair=True) if mend == "repair" else world.sync(20, full=True)
+
+    assert world.items() == ROWS
+    assert world.query("SELECT id, _entry FROM @items WHERE _deleted_at IS NOT NULL ORDER BY id") == [
+        (1, 2),
+        (2, 3),
+    ]
+    assert (verify(world.task()).differences.total, world.sync(30).surplus) == (0, 0)
+
+
+def test_a_repair_mends_lost_rows_without_a_rebuild_then_or_later(world):
+    fill(world)
+    world.target("DELETE FROM items WHERE id = 2")
+    assert verify(world.task(), repair=True).repair.inserted == 1
+    assert (world.sync(20).rebuilt, world.items()) == (False, ROWS)
+
+
+def test_a_repair_that_fails_does_not_hide_lost_rows_from_the_next_run(world):
+    fill(world)
+    world.extract(20)
+    world.target("DELETE FROM items WHERE id = 6")
+    world.source("DELETE FROM items WHERE id < 5")
+    with pytest.raises(SyncError, match="max_drop"):
+        verify(world.task(), repair=True)
+
+    assert (world.sync(30).rebuilt, world.items()) == (True, ROWS)
+
+
+def test_an_emptied_raw_table_is_rebuilt(world):
+    with OneRosterServer("id", "s3cret") as server:
+        server.put("orgs", {"sourcedId": "a", "status": "active", "dateLastModified": datetime.now(UTC)})
+        world.use_api(server, {"orgs": {}})
+        world.sync(10, "orgs")
+    world.target("TRUNCATE orgs_raw")
+    task = world.task("orgs")
+
+    assert publish(task, task.log.head()).rebuilt
+    assert world.query("SELECT sourced_id FROM @orgs_raw") == [("a",)]
