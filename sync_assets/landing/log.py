@@ -130,20 +130,28 @@ class Log:
 
     def read(self, manifest: Manifest, file: File) -> bytes:
         """A landed file, checked against its manifest."""
-        data = self.files(manifest).get(file.name)
-        named = f"{self.files(manifest).url(file.name)} of entry {manifest.number}"
+        url, data = self.files(manifest).url(file.name), self.files(manifest).get(file.name)
         if data is None:
-            raise Missing(f"{named} is missing. {_RESTORE}")
+            raise Missing(f"{url} is missing. {_RESTORE}")
         if sha256(data) != file.sha256:
-            raise Damaged(f"{named} was changed: its SHA-256 is not the one in the manifest. {_RESTORE}")
+            raise Damaged(f"{url} was changed: its SHA-256 is not the one in the manifest. {_RESTORE}")
         return data
 
     def check_files(self, manifest: Manifest, role: Role) -> None:
         """Refuse a file that is gone or changed. Only one whose ETag is not the recorded one is fetched."""
-        etags = {item.name: item.etag for item in self.files(manifest).list()}
+        folder = self.files(manifest)
+        etags = {item.name: item.etag for item in folder.list()}
         for file in manifest.of_role(role):
-            if file.etag is None or etags.get(file.name) != file.etag:
-                self.read(manifest, file)
+            if file.name not in etags:
+                harm = "is missing"
+            elif etags[file.name] != file.etag and sha256(folder.get(file.name) or b"") != file.sha256:
+                harm = "was changed"
+            else:
+                continue
+            raise Damaged(
+                f"{manifest.source}.{manifest.table} cannot be published from S3: {folder.url(file.name)} of entry "
+                f"{manifest.number} {harm}. {_RESTORE}"
+            ) from None
 
     def claim(self, owner: Owner) -> Owner:
         """Make this the log's owner unless it has one, and return the one that it has now."""

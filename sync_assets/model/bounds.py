@@ -24,12 +24,9 @@ class Bounds(Value):
 
 def cursor_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds:
     """The cursor values to read: those of the window, and of its tail if it has one."""
-    bounds = window_bounds(window, schema, zone)
-    if window.tail_end is None:
-        return bounds
-    if window.future:
+    if window.tail_end and window.future:
         return Bounds()
-    return Bounds(low=bounds.low, high=window_bounds(Window(end=window.tail_end), schema, zone).high)
+    return window_bounds(window.model_copy(update={"end": window.tail_end or window.end}), schema, zone)
 
 
 def window_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds:

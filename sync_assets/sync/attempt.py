@@ -1,7 +1,7 @@
 """One attempt at applying landed entries to the targets, in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from sync_assets.sync.publication import Publication
 from sync_assets.sync.stage import Restage, stage
 from sync_assets.sync.task import Task
 from sync_assets.warehouse import layout, ledger, position, shape, staging
-from sync_assets.warehouse.catalog import State
+from sync_assets.warehouse.catalog import Relation, State, relations
 from sync_assets.warehouse.drift import Drift, still_holds
 from sync_assets.warehouse.merge import Effect, Merge, tidying
 from sync_assets.warehouse.position import ANY_PLACE, Contents, Position, label
@@ -142,13 +142,8 @@ class Attempt:
             if held and merge.marks_absent and (self.backlog.rebuilds or self.drift.surplus):
                 every = dict.fromkeys([*held.columns, *(c.name for c in columns)])
                 statements += [(None, sql) for sql in tidying(place, name, every, schema.match)]
-        replaced = {c.target: {*c.widen, *c.retype} for c in changes}
         contents = Contents(
-            columns={
-                name: self._numbers(name, columns, replaced.get(name, set()), manifests)
-                for name, columns in targets.items()
-            },
-            key=manifests[-1].key_signature,
+            columns=self._numbers(targets, changes, manifests[-1]), key=manifests[-1].key_signature
         )
         return _Change(at, ",".join(oids), contents, ddl, statements, repeats)
 
@@ -177,17 +172,26 @@ class Attempt:
         return None
 
     def _numbers(
-        self, target: str, columns: Sequence[Column], replaced: set[str], manifests: list[Manifest]
-    ) -> dict[str, int]:
+        self, targets: Mapping[str, Sequence[Column]], changes: Sequence[shape.Change], last: Manifest
+    ) -> dict[str, dict[str, int]]:
         """The catalog's numbers of the columns that are still synced. A user may drop any other."""
-        held = self.state.targets[target]
-        numbers = held.numbers if held else {c.name: n for n, c in enumerate(columns, 1)}
-        synced = {c.name for c in manifests[-1].table_schema.columns}
-        return {
-            label(c.name): ANY_PLACE if c.name in replaced else numbers.get(c.name, ANY_PLACE)
-            for c in columns
-            if c.name in synced or c.name.startswith("_")
-        }
+        held: Mapping[str, Relation | None] = self.state.targets
+        if any(change.add or change.widen for change in changes):
+            held = relations(self.task.warehouse, self.task.place) or {}
+        retyped = {change.target: change.retype for change in changes}
+        synced = {c.name for c in last.table_schema.columns}
+        found = {}
+        for name, columns in targets.items():
+            target = held.get(name)
+            numbers = target.numbers if target else {c.name: n for n, c in enumerate(columns, 1)}
+            found[name] = {
+                label(c.name): ANY_PLACE
+                if c.name in retyped.get(name, ())
+                else numbers.get(c.name, ANY_PLACE)
+                for c in columns
+                if c.name in synced or c.name.startswith("_")
+            }
+        return found
 
     def _ledger_rows(self) -> list[ledger.LedgerRow]:
         task, now = self.task, self.task.now()

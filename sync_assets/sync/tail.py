@@ -66,6 +66,9 @@ class Sieve:
     def _places_in_tail(self, cursor: pa.Array) -> pa.Array:
         cursor = cursor.cast(pa.timestamp("us")) if pa.types.is_date(cursor.type) else cursor
         past = pc.greater_equal(cursor, pa.scalar(self._bounds.high, cursor.type))
+        if self._bounds.low:
+            # When the clocks go back, later stamps are lower ones.
+            past = pc.or_(past, pc.less(cursor, pa.scalar(self._bounds.low, cursor.type)))
         if self._bounds.future:
             past = pc.and_(past, pc.less(cursor, pa.scalar(self._bounds.future, cursor.type)))
         return pc.indices_nonzero(past)

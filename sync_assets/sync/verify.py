@@ -109,7 +109,9 @@ def _compare(reader: Reader, work: Work, repair: bool, keys_only: bool, allow_dr
                 tries -= 1
                 continue
             publication = publish(task, entry, restore_rows=False)
-        if drifted.missing or drifted.surplus or (diff and found.extra and diff.has_strays()):
+        # The keys say nothing about a raw table.
+        seen_all = not keys_only or len(state.targets) == 1
+        if seen_all and (drifted.missing or drifted.surplus or (diff and found.extra and diff.has_strays())):
             _account_for(task, drifted, sides.schema.match if repair else ())
         return Verdict(found, publication)
     return None

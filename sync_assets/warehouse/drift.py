@@ -52,14 +52,14 @@ def measure(warehouse: Executor, place: Place, state: State, *, whole: bool) -> 
     if not whole:
         agrees = found == [min(count, GLANCE_ROWS) for count in recorded]
         return known if agrees else measure(warehouse, place, state, whole=True)
-    gained = found[0] - recorded[0]
+    gained = [now - before for now, before in zip(found, recorded, strict=True)]
     return replace(
         known,
         row_counts=tuple(found),
         counted=True,
-        missing=known.missing + max(-gained, 0),
-        surplus=known.surplus + max(gained, 0),
-        loss="had rows of its raw table removed or added" if tuple(found[1:]) != recorded[1:] else None,
+        missing=known.missing + max(0, -min(gained)),
+        surplus=known.surplus + max(0, gained[0]),
+        loss="gained rows in its raw table" if any(rows > 0 for rows in gained[1:]) else None,
     )
 
 

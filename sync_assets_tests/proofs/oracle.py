@@ -23,7 +23,8 @@ SELECT p.entry, p.extraction_id,
       SELECT entry FROM _sync_ledger WHERE action = 'superseded'
       EXCEPT SELECT entry FROM _sync_ledger WHERE action = 'published')) taken),
   (SELECT max(complete_until) FROM _sync_ledger WHERE entry = p.entry),
-  (SELECT string_agg(concat_ws(' ', id, version, _entry, _extraction_id), ',' ORDER BY id) FROM items)
+  (SELECT string_agg(concat_ws(' ', id, version, _entry, _extraction_id), ',' ORDER BY id) FROM items
+    WHERE to_jsonb(items) ->> '_deleted_at' IS NULL)
 FROM (SELECT 1) one LEFT JOIN {position} p ON true
 """
 POSITION = "_sync_position_items"

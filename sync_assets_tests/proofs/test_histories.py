@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from sync_assets.errors import LostRace
-from sync_assets_tests.proofs.machine.pipeline import AUTUMN, EVERY, SPRING, Pipeline
+from sync_assets_tests.proofs.machine.pipeline import AUTUMN, EVERY, HANDS, SPRING, Pipeline
 from sync_assets_tests.proofs.machine.traps import EXTRACTION_STEPS, PUBLICATION_STEPS, Trap
 
 MINUTE = timedelta(minutes=1)
@@ -110,3 +110,28 @@ def test_a_replay_revives_no_deleted_key_and_no_older_row(pipeline):
 
     assert (1, "replayed") in pipeline.world.ledger()
     assert pipeline.promises.held == {1: 4, 3: 3}
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [{"now": AUTUMN - 45 * MINUTE}, {"now": SPRING - 45 * MINUTE}],
+    indirect=True,
+    ids=["autumn", "spring"],
+)
+def test_a_busy_row_keeps_up_while_the_clocks_change(pipeline):
+    pipeline.keep_busy(1, ticks=6)
+    assert pipeline.promises.held[1] == pipeline.source.rows[1].version
+
+
+def test_marks_hands_and_a_new_key_leave_one_live_row_for_each(pipeline):
+    pipeline.configure(deletes="mark")
+    for kind in ("delete", "return"):
+        change(pipeline, kind, 1)
+        pipeline.run("deletes")
+    for hand in HANDS:
+        pipeline.lay_hands_on_target(hand, "tick")
+    pipeline.source.alter("widen")
+
+    pipeline.change_key(landed_first=True)
+
+    assert pipeline.promises.held == {1: 5, 2: 2, 3: 3}

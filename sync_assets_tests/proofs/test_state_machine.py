@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from sync_assets_tests.proofs.machine.pipeline import AUTUMN, OPERATIONS, SPRING, Pipeline
+from sync_assets_tests.proofs.machine.pipeline import AUTUMN, HANDS, OPERATIONS, SPRING, Pipeline
+from sync_assets_tests.proofs.machine.source import DDL
 from sync_assets_tests.proofs.machine.traps import EXTRACTION_STEPS, PUBLICATION_STEPS, Trap
 from sync_assets_tests.world import WAREHOUSES
 
@@ -21,7 +22,7 @@ def minutes(*choices):
 
 
 KEYS = st.integers(1, 6)
-WRITES = st.tuples(st.sampled_from(["put", "put", "put", "unstamped", "delete"]), KEYS)
+WRITES = st.tuples(st.sampled_from(["put", "put", "put", "unstamped", "delete", "return"]), KEYS)
 WAITS = minutes(10, 0, 0.5, 3, 10.5, 25)
 CHOICES = st.integers(0, 7)
 ANY_OPERATION = st.sampled_from(["tick", "tick", *OPERATIONS])
@@ -36,9 +37,13 @@ EVENTS = st.lists(
     min_size=2,
     max_size=6,
 )
+OPTIONS = st.fixed_dictionaries(
+    {"deletes": st.sampled_from(["mark", "remove", "ignore"])},
+    optional={"slices": st.integers(1, 3), "overlap": st.sampled_from(["0s", "20m"])},
+)
 _EVERY_STEP = (*EXTRACTION_STEPS, *PUBLICATION_STEPS)
 _STEPS = {
-    **dict.fromkeys(("tick", "backfill", "full", "repair"), _EVERY_STEP),
+    **dict.fromkeys(("tick", "backfill", "full", "repair", "deletes"), _EVERY_STEP),
     "replay": PUBLICATION_STEPS,
     "verify": ("read", "part", "copy", "drop"),
 }
@@ -114,6 +119,45 @@ class History(RuleBasedStateMachine):
         self.pipeline.drop_target()
         self.pipeline.run(operation, choice)
 
+    @rule(key=KEYS, ticks=st.integers(2, 3))
+    def stay_busy(self, key, ticks):
+        self.pipeline.keep_busy(key, ticks)
+
+    @rule(keys=st.sets(KEYS, min_size=1, max_size=3), wait=WAITS, operation=ANY_OPERATION)
+    def leave_and_return(self, keys, wait, operation):
+        for kind, then in (("delete", "deletes"), ("return", operation)):
+            self.live([("write", kind, key) for key in sorted(keys)], wait)
+            self.pipeline.run(then)
+        self.pipeline.run("deletes")
+
+    @rule(options=OPTIONS, events=EVENTS, wait=WAITS, operation=ANY_OPERATION)
+    def change_the_config(self, options, events, wait, operation):
+        self.pipeline.configure(**options)
+        self.live(events, wait)
+        self.pipeline.run(operation)
+
+    @rule(options=OPTIONS, landed_first=st.booleans())
+    def change_the_key(self, options, landed_first):
+        self.pipeline.configure(**options)
+        self.pipeline.change_key(landed_first)
+
+    @rule(kind=st.sampled_from(list(DDL)), events=EVENTS, wait=WAITS, operation=ANY_OPERATION)
+    def alter_the_source(self, kind, events, wait, operation):
+        self.pipeline.source.alter(kind)
+        self.live(events, wait)
+        self.pipeline.run(operation)
+
+    @rule(
+        hand=st.sampled_from(list(HANDS)),
+        events=EVENTS,
+        wait=WAITS,
+        operation=st.sampled_from(["tick", "load", "backfill", "full"]),
+        choice=CHOICES,
+    )
+    def lay_hands_on_the_target(self, hand, events, wait, operation, choice):
+        self.live(events, wait)
+        self.pipeline.lay_hands_on_target(hand, operation, choice)
+
     def teardown(self):
         if self.pipeline:
             with self.pipeline:
@@ -131,7 +175,7 @@ def test_every_history_keeps_the_promises(stack, tmp_path):
     run_state_machine_as_test(
         lambda: History(open_pipeline),
         settings=settings(
-            max_examples=LONG or 4,
+            max_examples=LONG or 5,
             stateful_step_count=30 if LONG else 10,
             derandomize=not LONG,
             database=None,

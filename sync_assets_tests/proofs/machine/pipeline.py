@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from unittest.mock import patch
 
+import pytest
+
 from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import LostRace, SyncError
 from sync_assets.model.window import floor
@@ -27,7 +29,15 @@ from sync_assets_tests.world import WAREHOUSES, World
 
 EVERY = timedelta(minutes=10)
 MAX_SKEW = timedelta(minutes=5)
-OPERATIONS = ("tick", "extract", "load", "backfill", "full", "replay", "verify", "repair", "prune")
+OPERATIONS = ("tick", "extract", "load", "backfill", "full", "replay", "verify", "repair", "deletes", "prune")
+HANDS = {
+    "truncate": "TRUNCATE items",
+    "delete": "DELETE FROM items WHERE id = (SELECT min(id) FROM items)",
+    "drop column": "ALTER TABLE items DROP COLUMN version",
+    "empty column": "ALTER TABLE items DROP COLUMN version, ADD COLUMN version bigint",
+    "swap": "CREATE TABLE part AS SELECT * FROM items LIMIT 1; DROP TABLE items; ALTER TABLE part RENAME TO items",
+    "double": "INSERT INTO items SELECT * FROM items",
+}
 AUTUMN = datetime(2025, 11, 2, 7, tzinfo=UTC)
 SPRING = datetime(2025, 3, 9, 8, tzinfo=UTC)
 """When the zone's clocks change."""
@@ -39,7 +49,8 @@ class Pipeline(ExitStack):
         self.world = world = self.enter_context(closing(World(env, folder)))
         self.source = Source(world, now)
         self.tally = Counter() if tally is None else tally
-        world.configure({"items": {"slices": slices}}, timezone=ZONE.key, settle="30s")
+        self._options = {"slices": slices}
+        world.configure({"items": self._options}, timezone=ZONE.key, settle="30s")
         self.promises = Promises(world, self.source)
         self._vias = sorted(WAREHOUSES, key=lambda name: name != via)
         self._warehouses = [
@@ -64,6 +75,7 @@ class Pipeline(ExitStack):
         excuses, failure = self._excuses(operation, entry), None
         try:
             getattr(self, f"_{operation}")(trap.set_in(task), choice)
+            self.promises.handled = False
         except SyncError as error:
             failure = error
         if isinstance(failure, Injected):
@@ -93,6 +105,44 @@ class Pipeline(ExitStack):
         self.promises.dropped = True
         self.world.target("DROP TABLE IF EXISTS items")
 
+    def configure(self, **options):
+        """A change of sync.yaml that needs no full run."""
+        self._options |= options
+        self.world.configure({"items": self._options})
+
+    def change_key(self, landed_first):
+        """Nothing may be read under the other key until a full run, which may follow one that was only landed."""
+        self.run("load")
+        self.configure(key="id" if self._options.get("key") == ["code", "id"] else ["code", "id"])
+        if self.promises.landed.entries:
+            with pytest.raises(SyncError, match="`key` changed"):
+                extract(self.world.task(), Request(self.source.now))
+        if landed_first:
+            assert not self.run("full_extract")
+        assert not self.run("full")
+
+    def lay_hands_on_target(self, hand, operation, choice=0):
+        """Whatever is done to it, the next publication, or for added rows a repair, makes it the log's again."""
+        self.run("load")
+        if self.promises.sight is None:
+            return
+        self.world.target(HANDS[hand])
+        self.promises.handled = True
+        if self.run("repair" if hand == "double" else operation, choice):
+            assert not self.run("load")
+
+    def keep_busy(self, key, ticks):
+        """A row that is stamped before each tick is never more than one tick behind."""
+        source, before = self.source, 0
+        if source.set_back or source.locked(key):
+            return
+        for _ in range(ticks):
+            source.shift(EVERY)
+            source.write("put", key)
+            assert not self.run("tick")
+            assert self.promises.held.get(key, 0) >= before, f"No gap: the busy key {key} does not keep up"
+            before = source.rows[key].version
+
     def settle(self):
         """Whatever came before, a run and a repair make the target equal, and `prune` leaves nothing behind."""
         source, promises = self.source, self.promises
@@ -121,7 +171,7 @@ class Pipeline(ExitStack):
         promises, excuses = self.promises, []
         if operation in ("tick", "extract", "backfill", "full"):
             excuses += self._clock_faults(operation == "full")
-        if operation in ("verify", "repair") and promises.sight is None:
+        if operation in ("verify", "repair", "deletes") and promises.sight is None:
             excuses.append("has never been published")
         if operation == "verify" and promises.dropped:
             excuses.append("was dropped or swapped")
@@ -141,7 +191,7 @@ class Pipeline(ExitStack):
         return entries[len(entries) - back % len(entries)] if entries else None
 
     def _extract(self, task, _choice, request=None):
-        request = request or Request(floor(self.source.worker_now, EVERY))
+        request = request or Request(floor(self.source.worker_now, EVERY), current=True)
         faults, began = self._clock_faults(request.full), self.source.now
         opened = [transaction.began for transaction in self.source.open]
         entry = extract(task, request)
@@ -163,6 +213,10 @@ class Pipeline(ExitStack):
         self.promises.asked_for_full.add(task.run_id)
         self._tick(task, choice, Request(floor(self.source.worker_now, EVERY), full=True))
 
+    def _full_extract(self, task, choice):
+        self.promises.asked_for_full.add(task.run_id)
+        self._extract(task, choice, Request(floor(self.source.worker_now, EVERY), full=True))
+
     def _load(self, task, choice):
         if entry := self._entry(choice):
             assert publish(task, entry).position >= entry.number
@@ -177,10 +231,16 @@ class Pipeline(ExitStack):
             assert (found.missing, found.extra, found.different) == self.promises.differences()
 
     def _repair(self, task, _choice):
-        assert verify(task, repair=True, allow_drop=True).equal
+        assert self._differences_after_repair(task, keys_only=False) == (0, 0, 0)
+
+    def _deletes(self, task, _choice):
+        assert self._differences_after_repair(task, keys_only=True)[:2] == (0, 0), "a key is missing or extra"
+
+    def _differences_after_repair(self, task, keys_only):
+        assert verify(task, repair=True, keys_only=keys_only, allow_drop=True).equal
+        self.promises.handled = False
         self.promises.check()
-        if not task.warehouse.trap.sprung:
-            assert self.promises.differences() == (0, 0, 0)
+        return (0, 0, 0) if task.warehouse.trap.sprung else self.promises.differences()
 
     def _prune(self, task, _choice):
         entries = self.promises.landed.entries.values()

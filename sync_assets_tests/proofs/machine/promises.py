@@ -12,6 +12,8 @@ class Promises:
         self.landed = Landed(world.task().log)
         self.asked_for_full = set()
         self.dropped = False
+        self.handled = False
+        """Whether a hand has changed the target, and no run has had the chance to notice."""
         self.sight = None
         self._reached = {}
         """Per key, the version of the newest change that the target has shown, a delete included."""
@@ -23,6 +25,8 @@ class Promises:
     def check(self):
         self.landed.catch_up()
         self._no_unasked_reload()
+        if self.handled:
+            return
         sight = look(self._world)
         if sight is None:
             assert self.dropped or self.sight is None, "Atomic: the target vanished"
@@ -30,9 +34,16 @@ class Promises:
         before, self.sight, self.dropped = self.sight, sight, False
         assert not (why := self.landed.torn(sight)), f"Atomic: {why}"
         assert not before or sight.position >= before.position, "Forward only: the position went back"
+        self._one_row_for_each_key()
         self._evidence()
         self._forward_only()
         self._no_gap()
+
+    def _one_row_for_each_key(self):
+        """Marked rows count too, which a sight leaves out."""
+        assert not self._world.target("SELECT id FROM items GROUP BY id HAVING count(*) > 1"), (
+            "a key is there twice"
+        )
 
     def _no_gap(self):
         held = self.held
@@ -70,8 +81,11 @@ class Promises:
         pending = [wall(start + n * TICK) for n in range(ticks + 1)]
         earliest, latest = min(pending), max(pending)
         settled = [key for key, change in rows.items() if not earliest <= wall(change.stamp) <= latest]
+        unwanted = held.keys()
+        if self._world.task().table.options.deletes == "remove":
+            unwanted = {key for (key,) in self._world.target("SELECT id FROM items")}
         return (
             sum(key not in held for key in settled),
-            len(held.keys() - rows.keys()),
+            len(unwanted - rows.keys()),
             sum(key in held and held[key] != rows[key].version for key in settled),
         )

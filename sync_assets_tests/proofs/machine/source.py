@@ -11,6 +11,18 @@ ZONE = ZoneInfo("America/Chicago")
 TICK = timedelta(seconds=30)
 """Every time in the model is a multiple of this."""
 
+DDL = {
+    "add": "ALTER TABLE items ADD COLUMN added_{n} int, ADD COLUMN IF NOT EXISTS spare varchar(5)",
+    "drop": "ALTER TABLE items DROP COLUMN IF EXISTS spare",
+    "widen": "ALTER TABLE items ALTER version TYPE bigint",
+    "narrow": "ALTER TABLE items ALTER version TYPE smallint",
+    "rewrite": "VACUUM FULL items",
+}
+_UPSERT = (
+    "INSERT INTO items (id, version, stamp) VALUES (%s, %s, %s) "
+    "ON CONFLICT (id) DO UPDATE SET version = excluded.version, stamp = excluded.stamp"
+)
+
 
 def wall(moment):
     return moment.astimezone(ZONE).replace(tzinfo=None, fold=0)
@@ -22,7 +34,7 @@ class Change:
     """Rises with every change of any key."""
     stamp: datetime | None
     visible: bool
-    """False for what no cursor can see: a delete, an unstamped update, a stamp from a clock set back."""
+    """False for what no cursor can see: a delete, an unstamped update or return, a stamp from a clock set back."""
 
     @property
     def deletes(self):
@@ -46,7 +58,9 @@ class Source:
         self.history = {}
         self.open = []
         self._versions = count(1)
+        self._columns = count(1)
         world.source(VERSIONED_ITEMS)
+        world.source("ALTER TABLE items ADD COLUMN code text GENERATED ALWAYS AS ('Key ' || id::text) STORED")
 
     @property
     def now(self):
@@ -71,10 +85,14 @@ class Source:
         return clock.model_copy(update={"now": self.now, "utc_offset": offset, "oldest_open": oldest})
 
     def write(self, kind, key):
-        if self._locked(key) or (kind != "put" and key not in self.rows):
+        gone = key in self.history and key not in self.rows
+        if self.locked(key) or not {"put": True, "return": gone}.get(kind, key in self.rows):
             return
         if kind == "put":
             change = self._put(self._world.source, key)
+        elif kind == "return":
+            change = Change(next(self._versions), self.history[key][-2].stamp, visible=False)
+            self._world.source(_UPSERT, key, change.version, wall(change.stamp))
         elif kind == "unstamped":
             change = Change(next(self._versions), self.rows[key].stamp, visible=False)
             self._world.source("UPDATE items SET version = %s WHERE id = %s", change.version, key)
@@ -83,8 +101,18 @@ class Source:
             self._world.source("DELETE FROM items WHERE id = %s", key)
         self.history.setdefault(key, []).append(change)
 
+    def alter(self, kind):
+        """DDL waits for every open transaction, so those commit first."""
+        while self.open:
+            self.end(0)
+        self._world.source(DDL[kind].format(n=next(self._columns)))
+
+    @property
+    def set_back(self):
+        return self.now < self._latest
+
     def begin(self, key):
-        if self._locked(key):
+        if self.locked(key):
             return
         connection = self._world.connect_source(autocommit=False)
         [(began,)] = connection.execute("SELECT now()")
@@ -101,14 +129,10 @@ class Source:
         for key, change in transaction.changes.items():
             self.history.setdefault(key, []).append(change)
 
-    def _locked(self, key):
+    def locked(self, key):
         return any(key in transaction.changes for transaction in self.open)
 
     def _put(self, execute, key):
-        change = Change(next(self._versions), self.now, visible=self.now >= self._latest)
-        execute(
-            "INSERT INTO items (id, version, stamp) VALUES (%s, %s, %s) "
-            "ON CONFLICT (id) DO UPDATE SET version = excluded.version, stamp = excluded.stamp",
-            *(key, change.version, wall(self.now)),
-        )
+        change = Change(next(self._versions), self.now, visible=not self.set_back)
+        execute(_UPSERT, key, change.version, wall(self.now))
         return change
