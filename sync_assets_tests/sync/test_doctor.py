@@ -242,3 +242,19 @@ def test_an_api_table_fails_where_its_run_would_be_refused(world):
         [(problem, _)] = failures(world)
 
     assert "`sortkey` names scroe" in problem
+
+
+def test_a_position_table_of_format_1_must_be_the_users_own_to_be_upgraded(world, successor):
+    as_superuser(
+        world,
+        f"GRANT ALL ON ALL TABLES IN SCHEMA {world.name} TO {successor}",
+        "ALTER TABLE @_sync_position_items DROP COLUMN contents",
+    )
+    assert "_sync_position_items belongs to loader" in fails_until_its_fixes_are_applied(world)
+
+
+def test_a_log_that_feeds_another_target_fails(world):
+    world.sync(10)
+    world.configure(target_schema=f"{world.name}_staging")
+    [(problem, _)] = failures(world)
+    assert "a `landing.prefix` of its own" in problem

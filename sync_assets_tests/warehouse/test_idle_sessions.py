@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sync_assets.errors import TransientError
+from sync_assets.sync.readers.sql import SqlReader
+from sync_assets.sync.verify import verify
 from sync_assets_tests.warehouse.users import sign_in_as_new_user
 
 
@@ -67,3 +69,20 @@ def test_a_statement_whose_session_is_lost_under_it_is_not_sent_again(world, use
         assert isinstance(sent.exception(), TransientError)
 
     assert world.target("SELECT last_value FROM attempts") == [(1,)]
+
+
+def test_a_comparison_whose_readings_outlast_the_idle_limit_finishes(world, user, monkeypatch):
+    world.put(1, "deleted", 1)
+    world.put(2, "kept", 1)
+    world.sync(10)
+    world.source("DELETE FROM items WHERE id = 1")
+    read, readings = SqlReader.read, []
+
+    def slowly(*arguments):
+        readings.append(outlast_the_session(world, user))
+        return read(*arguments)
+
+    monkeypatch.setattr(SqlReader, "read", slowly)
+
+    # An extra row is looked for in a second reading, while the first is staged.
+    assert (verify(world.task()).differences.extra, len(readings)) == (1, 2)

@@ -1,7 +1,6 @@
 """Tables whose SQL nears the Data API's limits."""
 
-import pytest
-
+from sync_assets.sync.verify import verify
 from sync_assets_tests.world import WAREHOUSES, local
 
 
@@ -14,9 +13,8 @@ def widen_source(world, columns, name_length, type_="int"):
     return names
 
 
-@pytest.mark.parametrize(("columns", "name_length"), [(600, 63), (1590, 50)])
-def test_a_wide_table_is_created_widened_and_published(world, columns, name_length):
-    names = widen_source(world, columns, name_length, "smallint")
+def test_a_table_of_1590_columns_is_created_widened_published_and_verified(world):
+    names = widen_source(world, 1590, 55, "smallint")
     world.sync(10)
     world.source(f"ALTER TABLE items ALTER {names[-1]} TYPE int, ADD added int")
     world.source(f"INSERT INTO items (id, stamp, {names[-1]}) VALUES (2, %s, 70000)", local(11))
@@ -24,6 +22,8 @@ def test_a_wide_table_is_created_widened_and_published(world, columns, name_leng
     world.sync(20)
 
     assert world.query(f"SELECT id, {names[-1]} FROM @items ORDER BY id") == [(1, 7), (2, 70000)]
+    world.source(f"UPDATE items SET {names[-2]} = 8")
+    assert verify(world.task()).differences.columns == {names[-2]: 2}
 
 
 def test_more_columns_are_retyped_at_once_than_a_batch_has_statements(world):

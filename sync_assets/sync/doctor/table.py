@@ -78,7 +78,10 @@ def _planned(task: Task, request: Request) -> tuple[Header, list[str]]:
     logger.addHandler(warnings)
     extraction = plan(replace(task, logger=logger), request)
     extraction.reader.close()
-    return extraction.header, [record.getMessage() for record in warnings.buffer]
+    messages = [record.getMessage() for record in warnings.buffer]
+    # The source's own checks say when late commits are best effort.
+    reason = extraction.header.best_effort
+    return extraction.header, [message for message in messages if not (reason and reason in message)]
 
 
 def _repeats(warning: str, finding: Finding) -> bool:

@@ -16,7 +16,7 @@ from sync_assets.sources.base import Finding
 from sync_assets.sync.backlog import published_entry, stray_position
 from sync_assets.sync.doctor.bucket import scratch
 from sync_assets.sync.task import Task
-from sync_assets.warehouse import grants, shape, staging, trial
+from sync_assets.warehouse import grants, position, shape, staging, trial
 from sync_assets.warehouse.catalog import inspect
 from sync_assets.warehouse.causes import NO_ASSUMEROLE, UNKNOWN, Refused
 from sync_assets.warehouse.executor import Executor
@@ -120,6 +120,8 @@ def check_targets(task: Task, header: Header) -> Iterator[Finding]:
     state = inspect(warehouse, place)
     columns = place.targets(header.table_schema, marks=header.deletes == "mark")
     to_alter = {place.layout_note}
+    if position.COLUMNS.keys() - state.position_columns:
+        to_alter.add(place.position)
     for name, held in state.targets.items():
         if held:
             change = shape.needed_change(
@@ -130,8 +132,9 @@ def check_targets(task: Task, header: Header) -> Iterator[Finding]:
     if state.position.entry and not published_entry(task, state.position):
         raise stray_position(task, state.position)
     for table in grants.access(warehouse, place):
-        if not table.may_alter and table.name != LEDGER:
-            user, due = grants.current_user(warehouse), table.name in to_alter
+        due = table.name in to_alter
+        if not table.may_alter and (due or table.name in state.targets):
+            user = grants.current_user(warehouse)
             yield Finding(
                 str(task.table),
                 f"{place.schema}.{table.name} belongs to {table.owner}, so {user} cannot alter it"
