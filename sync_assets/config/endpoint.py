@@ -8,7 +8,7 @@ from typing import Literal
 from sync_assets.config.tables import FieldType, OneRosterTable
 from sync_assets.model import oneroster
 from sync_assets.model.names import MAX_NAME_BYTES, column_name, snake_case, suggest
-from sync_assets.model.oneroster import COLLECTIONS, COMMON, ID, ROOT, STAMP_FIELD, Collection
+from sync_assets.model.oneroster import COLLECTIONS, COMMON, ID, ROOT, STAMP_FIELD, UNPAGED_ROUTES, Collection
 from sync_assets.model.schema import Column, TableSchema, Type, twin_name
 
 PARENT = "{parent}"
@@ -37,6 +37,8 @@ class Endpoint:
     page_size: int | None
     schema: TableSchema
     parent: "Endpoint | None"
+    late_columns: tuple[str, ...]
+    """Built-in columns that a table from an earlier release lacks."""
 
 
 class DeclarationError(ValueError):
@@ -50,7 +52,12 @@ def resolve(listed_as: str, table: OneRosterTable, siblings: Mapping[str, OneRos
     path = table.path or (collection.path if collection else "")
     _check_path(path, table)
     keys = collection.response_keys if collection else (_camel_case(_last_segment(path)),)
+    if ROOT in path and (key := UNPAGED_ROUTES.get(_last_segment(path))):
+        keys = tuple(dict.fromkeys((key, *keys)))
+        if "paging" not in table.model_fields_set:
+            table = table.model_copy(update={"paging": "none"})
     schema = _schema(table, collection, standard=bool(collection) or ROOT in path)
+    late = set(collection.late_fields if collection else ()) - set(table.fields)
     if table.strategy_for(listed_as) == "modified_since":
         _check_incremental(table, collection, schema)
     return Endpoint(
@@ -61,6 +68,7 @@ def resolve(listed_as: str, table: OneRosterTable, siblings: Mapping[str, OneRos
         page_size=table.page_size,
         schema=schema,
         parent=_parent(table.parent, siblings) if table.parent else None,
+        late_columns=tuple(column.name for column in schema.columns if column.source_name in late),
     )
 
 
@@ -128,6 +136,9 @@ def _schema(table: OneRosterTable, collection: Collection | None, standard: bool
     declared = {path: _TYPES[kind] for path, kind in table.fields.items()}
     if declared.get(STAMP_FIELD, oneroster.TIMESTAMP) != oneroster.TIMESTAMP and standard:
         raise DeclarationError("this is the cursor, so it must be a timestamp", "fields", STAMP_FIELD)
+    for path in collection.late_fields if collection else ():
+        if column_name(path) in map(column_name, declared):
+            del built_in[path]
 
     columns = {column.name: column for column in key}
     for path, type_ in (built_in | declared).items():

@@ -9,6 +9,8 @@ from sync_assets.model.schema import MAX_TEXT_BYTES, Type
 ROOT = "/ims/oneroster/"
 ID_FIELD = "sourcedId"
 STAMP_FIELD = "dateLastModified"
+UNPAGED_ROUTES = {"agents": "agents", "agentFor": "users"}
+"""TimeBack's lists under a user that take no sort, filter or limit, each with its array's name."""
 
 ID = Type(kind="text", length=1_024)
 TEXT = Type(kind="text", length=4_096)
@@ -34,6 +36,8 @@ class Collection:
     standard_key: str | None = None
     """The array's name in a response, where the standard does not use the collection's own."""
     route: str | None = None
+    late_fields: tuple[str, ...] = ()
+    """Fields that the first release lacked. They must not break a table that was set up without them."""
 
     @property
     def path(self) -> str:
@@ -85,7 +89,9 @@ _DEMOGRAPHICS = (
     | {"publicSchoolResidenceStatus": TEXT}
 )
 _ENROLLMENT = (
-    _references("user class school") | {"role": TEXT, "primary": BOOLEAN} | _each(DATE, "beginDate endDate")
+    _references("user class school course")
+    | {"role": TEXT, "primary": BOOLEAN}
+    | _each(DATE, "beginDate endDate")
 )
 _COMPONENT = (
     _references("course courseComponent parent")
@@ -127,7 +133,7 @@ COLLECTIONS: Mapping[str, Collection] = {
             "componentResources", "rostering", _COMPONENT_RESOURCE, route="courses/component-resources"
         ),
         Collection("demographics", "rostering", _DEMOGRAPHICS),
-        Collection("enrollments", "rostering", _ENROLLMENT),
+        Collection("enrollments", "rostering", _ENROLLMENT, late_fields=("course.sourcedId",)),
         Collection("gradingPeriods", "rostering", _SESSION, "academicSessions"),
         Collection("orgs", "rostering", _ORG),
         Collection("schools", "rostering", _ORG, "orgs"),

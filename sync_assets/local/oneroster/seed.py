@@ -61,6 +61,10 @@ def school(now: datetime) -> dict[str, list[Record]]:
     rng = random.Random(1)
     data = {name: [_generic(name, n, _past(rng, now)) for n in range(1, _FEW + 1)] for name in COLLECTIONS}
     data["orgs"] = data["schools"] = [org | {"type": "school"} for org in data["orgs"]]
+    # TimeBack's sessions give their dates as the instant of local midnight.
+    for name in ("academic_sessions", "terms", "grading_periods"):
+        for session in data[name]:
+            session.update({field: f"{session[field]}T05:00:00.000Z" for field in ("startDate", "endDate")})
     data["classes"] = [
         _generic("classes", n, _past(rng, now)) | {"title": _SUBJECTS[n - 1]} for n in range(1, CLASSES + 1)
     ]
@@ -72,6 +76,7 @@ def school(now: datetime) -> dict[str, list[Record]]:
         | {
             "user": {"sourcedId": user["sourcedId"]},
             "class": {"sourcedId": f"class-{n % CLASSES + 1}"},
+            "course": {"sourcedId": "course-1"},
             "role": user["roles"][0]["role"],
         }
         for n, user in enumerate(data["users"])

@@ -39,6 +39,7 @@ _KEYS = {name: c.standard_key or c.name for name, c in COLLECTIONS.items()} | {
     "test_assignments": "testAssignments",
 }
 _FAN_OUT = re.compile(r"/ims/oneroster/\w+/v1p2/(classes|schools)/([^/]+)/(\w+)")
+_AGENTS = re.compile(r"/ims/oneroster/rostering/v1p2/users/([^/]+)/(agents|agentFor)")
 
 
 class OneRosterServer:
@@ -182,12 +183,25 @@ class OneRosterServer:
                 # TimeBack names a class's students `students`, and all other lists of people `users`.
                 key = "students" if (parents, children) == ("classes", "students") else _KEYS[children]
                 return self._list(self._children(parents, id_, children), key, request.query)
+        if request.method == "GET" and (agents := _AGENTS.fullmatch(path)):
+            return self._agents(unquote(agents[1]), agents[2])
         collection, _, id_ = path.rpartition("/")
         if name := _ROUTES.get(collection):
             return self._one(request, name, unquote(id_))
         return failure(404, "No such path")
 
+    def _agents(self, id_: str, route: str) -> Reply:
+        """As on TimeBack, these lists take no sort, filter or limit, and have no total."""
+        users = self.records("users")
+        if id_ not in users:
+            return failure(404, "No such user")
+        agents = {i: [agent["sourcedId"] for agent in user.get("agents") or ()] for i, user in users.items()}
+        if route == "agents":
+            return Reply(200, encode({"agents": [users[i] for i in agents[id_]]}))
+        return Reply(200, encode({"users": [users[i] for i in users if id_ in agents[i]]}))
+
     def _children(self, parents: str, id_: str, children: str) -> Store:
+        """As on TimeBack, an enrollment that is `tobedeleted` still makes its user a member."""
         reference = {"classes": "class", "schools": "school"}[parents]
         people = children in ("students", "teachers")
         linking = self.records("enrollments" if people else children)

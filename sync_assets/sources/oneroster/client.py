@@ -22,6 +22,7 @@ import orjson
 from sync_assets.config.sources import OneRosterSourceConfig
 from sync_assets.config.template import Template
 from sync_assets.errors import ConfigError, SyncError, TransientError, keep_secret, redact
+from sync_assets.model.oneroster import STAMP_FIELD
 
 MAX_BODY_BYTES = 64 * 2**20
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -72,13 +73,21 @@ class Response:
                 f"{answer} on attempt {len(self.retried) + 1}{wait}. Run again later, or raise `retries` or "
                 "`max_retry_wait`."
             )
-        if self.status in (401, 403):
-            remedy = "Check that the client is granted this collection, and `scope`."
-        elif self.status in (404, *_REDIRECTS):
-            remedy = "Check `url`, which is the server's root, and the table's `path`."
-        else:
-            remedy = "If the endpoint does not take this query, set the table's `paging` or `page_size`."
-        return SyncError(f"{answer}. {remedy}")
+        return SyncError(f"{answer}. {self._remedy()}")
+
+    def _remedy(self) -> str:
+        asked = httpx.URL(self.request).params
+        if self.status == 401:
+            return "It rejects a new token. Check that `token_url` belongs to the API at `url`, and `scope`."
+        if self.status == 403:
+            return "Check that the client is granted this collection, and `scope`."
+        if self.status in _REDIRECTS:
+            return "Check `url`: redirects are not followed, so it must be the server's final address."
+        if self.status in (404, 405) or not asked:
+            return "Check `url`, which is the server's root, and that the server has the table's `path`."
+        if STAMP_FIELD in asked.get("filter", ""):
+            return "If the endpoint does not take this filter, use `strategy: snapshot`."
+        return "If the endpoint does not take this query, set the table's `paging` or `page_size`."
 
 
 def http_date(text: str) -> datetime | None:
@@ -95,9 +104,7 @@ class Client:
     def __init__(self, source: OneRosterSourceConfig, stop: threading.Event) -> None:
         self.url = _address(source.url)
         self.token_url = _address(source.token_url)
-        if self.url.query:
-            raise ConfigError(f"{source.url.place}: expected the server's root, with no query.")
-        self._root = re.sub(r"(/ims/oneroster)?/*$", "", str(self.url), count=1)
+        self._root = root_url(source)
         login = f"{source.client_id.get()}:{source.client_secret.secret()}"
         self._login = keep_secret(base64.b64encode(login.encode()).decode())
         self._source = source
@@ -214,8 +221,7 @@ class Client:
                 if last:
                     raise TransientError(
                         f"No whole answer from {url.netloc.decode()} on attempt {len(faults) + 1} ({fault}). "
-                        "Check the address and the network; for a slow server raise `timeout` or lower "
-                        "`page_size`."
+                        + self._network_remedy(url, error)
                     ) from None
             else:
                 asked = _retry_after(response)
@@ -225,6 +231,11 @@ class Client:
                 fault = f"HTTP {response.status}"
             faults.append(fault)
             self._stop.wait(wait)
+
+    def _network_remedy(self, url: httpx.URL, error: httpx.RequestError) -> str:
+        if isinstance(error, httpx.ReadTimeout):
+            return "Raise `timeout`, or lower `page_size`." if "limit" in url.params else "Raise `timeout`."
+        return f"Check `{'token_url' if url == self.token_url else 'url'}` and the network."
 
     def _send(
         self, method: str, url: httpx.URL, authorization: str, form: dict[str, str] | None = None
@@ -241,8 +252,11 @@ class Client:
                 chunks.append(chunk)
                 size += len(chunk)
                 if size > MAX_BODY_BYTES:
+                    remedy = (
+                        "Lower `page_size`" if "limit" in url.params else "Set `paging: offset` if it pages"
+                    )
                     raise SyncError(
-                        f"The answer to {url.path} is over {MAX_BODY_BYTES // 2**20} MiB. Lower `page_size`."
+                        f"The answer to {url.path} is over {MAX_BODY_BYTES // 2**20} MiB. {remedy}."
                     )
                 # httpx times each read alone, so a trickle would never time out.
                 if time.monotonic() > deadline:
@@ -261,6 +275,15 @@ class Client:
                 self._sockets.add(info["return_value"].get_extra_info("socket"))
             if self._stop.is_set():
                 self.interrupt()
+
+
+def root_url(source: OneRosterSourceConfig) -> str:
+    """The server's root, in one spelling however `url` has it."""
+    url = _address(source.url)
+    if url.query:
+        raise ConfigError(f"{source.url.place}: expected the server's root, with no query.")
+    # httpx drops a default port only once the scheme is in lower case.
+    return re.sub(r"(/ims/oneroster)?/*$", "", str(httpx.URL(str(url))), count=1)
 
 
 def _address(template: Template) -> httpx.URL:

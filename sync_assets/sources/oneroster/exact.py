@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -20,6 +22,13 @@ class Number:
         return self.text
 
 
+class Elements(NamedTuple):
+    values: list[Any]
+    texts: list[bytes]
+    repeated_names: list[str | None]
+    """For each text, a name that one of its objects has twice. The value has that name's last field."""
+
+
 def _float(text: str) -> float | Number:
     value = float(text)
     return value if orjson.dumps(value) == text.encode() else Number(text)
@@ -33,7 +42,21 @@ def _constant(text: str) -> None:
     raise ValueError(f"{text} is not a JSON value")
 
 
-_DECODER = json.JSONDecoder(parse_float=_float, parse_int=_integer, parse_constant=_constant)
+class _RepeatedName(Exception):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise _RepeatedName(Counter(name for name, _ in pairs).most_common(1)[0][0])
+    return fields
+
+
+_decoder = partial(json.JSONDecoder, parse_float=_float, parse_int=_integer, parse_constant=_constant)
+_DECODER = _decoder()
+_UNIQUE_NAMES = _decoder(object_pairs_hook=_object)
 
 
 def loads(text: str) -> Any:
@@ -53,15 +76,14 @@ def dumps(value: Any) -> bytes:
         return json.dumps(value).encode()
 
 
-def elements(text: str, key: str) -> tuple[list[Any], list[bytes]]:
+def elements(text: str, key: str) -> Elements:
     """The values and the very texts of the array under `key`. `text` is a valid JSON object."""
 
     def after(at: int) -> int:
         blanks = _BLANKS.match(text, at)
         return blanks.end() if blanks else at
 
-    values: list[Any] = []
-    texts: list[bytes] = []
+    found = Elements([], [], [])
     at = after(0)
     while text[at] != "}":
         name, at = _DECODER.raw_decode(text, after(at + 1))
@@ -69,14 +91,19 @@ def elements(text: str, key: str) -> tuple[list[Any], list[bytes]]:
         if name != key or text[at] != "[":
             at = after(_DECODER.raw_decode(text, at)[1])
             continue
-        values, texts = [], []
+        found = Elements([], [], [])
         at = after(at + 1)
         while text[at] != "]":
-            value, end = _DECODER.raw_decode(text, at)
-            values.append(value)
-            texts.append(text[at:end].encode())
+            repeated_name = None
+            try:
+                value, end = _UNIQUE_NAMES.raw_decode(text, at)
+            except _RepeatedName as repeated:
+                (value, end), repeated_name = _DECODER.raw_decode(text, at), repeated.name
+            found.values.append(value)
+            found.texts.append(text[at:end].encode())
+            found.repeated_names.append(repeated_name)
             at = after(end)
             if text[at] == ",":
                 at = after(at + 1)
         at = after(at + 1)
-    return values, texts
+    return found

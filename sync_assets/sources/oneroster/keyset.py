@@ -1,10 +1,11 @@
 """Paging by `sourcedId >= cursor`, and the rules that make it fail rather than come up short.
 
 Neither a short page nor totalCount ends a read, since servers cap pages and totals drift. It ends at the
-first page that brings no new id.
+first page that brings no new id, or at one that is seen to grow.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from sync_assets.sources.oneroster.filters import quotable
@@ -12,9 +13,24 @@ from sync_assets.sources.oneroster.listing import Listing, Query, claims_more, i
 from sync_assets.sources.oneroster.order import first_descent, skeleton
 from sync_assets.sources.oneroster.page import Page, Record
 from sync_assets.sources.oneroster.receipt import Repeat
-from sync_assets.sources.oneroster.refusal import Refusal, brief
+from sync_assets.sources.oneroster.refusal import Refusal, Unsteady, brief
 
 _OTHER_PAGING = "Set `paging: offset` or `paging: none` on the table, with `strategy: snapshot`."
+
+
+@dataclass
+class _Progress:
+    cursor: str | None = None
+    recent: dict[str, Record] = field(default_factory=dict)
+    """The page before, and older records that the server may find equal to the cursor."""
+    landmark: str | None = None
+    pages: int = 0
+    records: int = 0
+    cap: int = 0
+    """The longest page that turned out not to be the last."""
+    previous: Page | None = None
+    first_id: str = ""
+    first_total: int | None = None
 
 
 class Keyset:
@@ -22,47 +38,56 @@ class Keyset:
         self._listing = listing
         self._predicates = predicates
         self._field = listing.endpoint.id_field
-        self._cursor: str | None = None
-        self._recent: dict[str, Record] = {}
-        """The page before, and older records that the server may find equal to the cursor."""
-        self._landmark: str | None = None
-        self._pages = 0
-        self._records = 0
-        self._cap = 0
-        """The longest page that turned out not to be the last."""
+        self._at = self._released = _Progress()
+        self._walks = 0
 
     def walk(self) -> None:
-        previous: Page | None = None
-        first_id, first_total, confirmed = "", None, False
+        """Read on from the last page that is known not to be the list's last."""
+        self._at = at = replace(self._released)
+        self._walks += 1
+        self._walk_to_end()
+        if at.records > 1 and (at.first_total is None or at.first_total > at.records):
+            self._probe_sort(at.first_id)
+
+    def _walk_to_end(self) -> None:
+        at, confirmed = self._at, False
         while True:
-            query = self._query(">=")
+            query, previous = self._query(">="), at.previous
             with self._listing.page(query) as (page, ignored):
-                ignored += repeats(page, self._recent)
+                ignored += repeats(page, at.recent)
                 self._check_order(page, ignored)
                 if len(ignored) == len(page):
                     self._check_end(page, previous)
                     break
-                self._cap = max(self._cap, len(previous or ()))
+                at.cap = max(at.cap, len(previous or ()))
+                self._release()
                 self._advance(page, len(page) - len(ignored))
-            if previous is None:
-                first_id, first_total = page.ids[0], page.total
-            confirmed = self._is_short(page) and not claims_more(page)
-            if confirmed:
-                self._listing.confirm(query, page)
+            if not self._is_short(page):
+                self._release()
+            # On a new try, a total that claims more may count records that came just after the page.
+            confirmed = self._is_short(page) and (not claims_more(page) or self._walks > 1)
+            if confirmed and self._outgrown(query, page):
+                return
             if not quotable(page.ids[-1]):
                 break
-            previous = page
-        if not confirmed:
-            self._listing.confirm(query, page)
-        if previous and page.total is None and len(page) >= max(self._cap, len(previous)):
+        if not confirmed and self._outgrown(query, page):
+            return
+        if previous and page.total is None and len(page) >= max(at.cap, len(previous)):
             self._probe_beyond()
-        if self._records > 1 and (first_total is None or first_total > self._records):
-            self._probe_sort(first_id)
+
+    def _release(self) -> None:
+        self._listing.release()
+        self._released = replace(self._at)
+
+    def _outgrown(self, query: Query, page: Page) -> bool:
+        """Confirm the page. If it has grown, no cap cut it, and to go on would be to chase new records."""
+        grown = len(self._listing.confirm(query, page))
+        return grown > len(page) and grown >= (page.total or 0)
 
     def _query(self, operator: str | None, order: str = "asc", limit: int | None = None) -> Query:
         predicates = list(self._predicates)
-        if operator and self._cursor is not None:
-            predicates.append(f"{self._field}{operator}'{self._cursor}'")
+        if operator and self._at.cursor is not None:
+            predicates.append(f"{self._field}{operator}'{self._at.cursor}'")
         query: Query = {
             "sort": self._field,
             "orderBy": order,
@@ -72,7 +97,7 @@ class Keyset:
         return {**query, "filter": " AND ".join(predicates)} if predicates else query
 
     def _is_short(self, page: Page) -> bool:
-        return len(page) < self._listing.limit and len(page) != self._cap
+        return len(page) < self._listing.limit and len(page) != self._at.cap
 
     def _check_order(self, page: Page, ignored: list[Repeat]) -> None:
         if descent := first_descent(page.ids):
@@ -80,17 +105,21 @@ class Keyset:
                 f"the server ignored the sort by {self._field}: {brief(descent[0])} came before "
                 f"{brief(descent[1])}, so the read would be incomplete. {_OTHER_PAGING}"
             )
-        if self._cursor is None or not page:
+        if self._at.cursor is None or not page:
             return
-        boundary = skeleton(self._cursor)
-        behind = [r.id for r in ignored if r.id in self._recent and skeleton(r.id) != boundary]
-        if first_descent([self._cursor, page.ids[0]]):
+        boundary = skeleton(self._at.cursor)
+        behind = [r.id for r in ignored if r.id in self._at.recent and skeleton(r.id) != boundary]
+        if first_descent([self._at.cursor, page.ids[0]]):
             behind.append(page.ids[0])
-        if self._landmark is not None and skeleton(self._landmark) != boundary and self._landmark in page.ids:
-            behind.append(self._landmark)
+        if (
+            self._at.landmark is not None
+            and skeleton(self._at.landmark) != boundary
+            and self._at.landmark in page.ids
+        ):
+            behind.append(self._at.landmark)
         if behind:
             raise Refusal(
-                f"the server ignored the filter or the sort: asked for {self._field}>={brief(self._cursor)}, "
+                f"the server ignored the filter or the sort: asked for {self._field}>={brief(self._at.cursor)}, "
                 f"it went back to {brief(behind[0])}, so the read would be incomplete. {_OTHER_PAGING}"
             )
 
@@ -111,27 +140,29 @@ class Keyset:
                 "page ends at another id."
             )
         boundary = skeleton(cursor)
-        tied = list(takewhile(lambda id_: skeleton(id_) == boundary, reversed(self._recent)))
-        carried = {id_: self._recent[id_] for id_ in reversed(tied)}
-        self._recent = carried | dict(zip(page.ids, page.records, strict=True))
-        self._cursor = cursor
-        self._records += new
-        self._pages += 1
+        tied = list(takewhile(lambda id_: skeleton(id_) == boundary, reversed(self._at.recent)))
+        carried = {id_: self._at.recent[id_] for id_ in reversed(tied)}
+        self._at.recent = carried | dict(zip(page.ids, page.records, strict=True))
+        if self._at.previous is None:
+            self._at.first_id, self._at.first_total = page.ids[0], page.total
+        self._at.cursor, self._at.previous = cursor, page
+        self._at.records += new
+        self._at.pages += 1
         # Brent's cycle detection: a server that goes round in circles is caught without a set of all ids.
-        if self._pages.bit_count() == 1:
-            self._landmark = cursor
+        if self._at.pages.bit_count() == 1:
+            self._at.landmark = cursor
 
     def _probe_beyond(self) -> None:
         """With no total, a page of boundary rows may be the end, or all that the server's cap lets by."""
         with self._listing.page(self._query(">"), "probe") as (page, _):
-            if not self._recent.keys() >= set(page.ids):
+            if not self._at.recent.keys() >= set(page.ids):
                 raise self._stuck()
 
     def _probe_sort(self, first_id: str) -> None:
         """Rows may be missing. Totals drift, but an unsorted list can also look sorted on each page."""
-        last = self._cursor or ""
+        last = self._at.cursor or ""
         with self._listing.page(self._query(None, "desc", 2), "probe") as (page, _):
-            if not page or (page.total is not None and page.total <= self._records):
+            if not page or (page.total is not None and page.total <= self._at.records):
                 return
             top = page.ids[0]
             if not first_descent([last, top]) and (top != first_id or top.casefold() == last.casefold()):
@@ -144,8 +175,8 @@ class Keyset:
                     f"before {brief(last)}, so the read may be incomplete. {_OTHER_PAGING}"
                 )
 
-    def _stuck(self) -> Refusal:
-        return Refusal(
-            f"a full page cannot advance past its boundary {brief(self._cursor)}, so the read is incomplete: "
+    def _stuck(self) -> Unsteady:
+        return Unsteady(
+            f"a full page cannot advance past its boundary {brief(self._at.cursor)}, so the read is incomplete: "
             "the server finds all its ids equal to that one. Raise `page_size`, or the server's cap on it."
         )

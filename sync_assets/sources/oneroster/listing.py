@@ -1,19 +1,26 @@
 """The requests for one list of records. Each response goes to the evidence, whatever is made of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TypeVar
 
 from sync_assets.config.endpoint import Endpoint
 from sync_assets.errors import SyncError
+from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.sources.oneroster.client import Client
 from sync_assets.sources.oneroster.evidence import BODY, Exchange
 from sync_assets.sources.oneroster.lane import Lane
 from sync_assets.sources.oneroster.page import Page, Record
 from sync_assets.sources.oneroster.receipt import Purpose, Repeat
-from sync_assets.sources.oneroster.refusal import Refusal, brief
+from sync_assets.sources.oneroster.refusal import Refusal, Unsteady, brief
+from sync_assets.sources.oneroster.values import timestamp
+
+END_TRIES = 5
 
 Query = Mapping[str, str | int]
+T = TypeVar("T")
 
 
 class NoSuchParent(Exception):
@@ -35,6 +42,27 @@ class Listing:
     purpose: Purpose = "rows"
     parent: str | None = None
     requests: int = 0
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _held: list[Exchange] = field(init=False, default_factory=list)
+
+    def read(self, walk: Callable[[], T]) -> T:
+        """Call `walk`, and again while it finds the list's end unsteady. It resumes from its last `release`."""
+        try:
+            for _ in range(END_TRIES - 1):
+                try:
+                    return walk()
+                except Unsteady:
+                    for exchange in self._held:
+                        exchange.purpose, exchange.refused = "probe", None
+            return walk()
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Pass on the responses so far. Until then, a new try can take their place."""
+        for exchange in self._held:
+            self.lane.put(exchange)
+        self._held.clear()
 
     @contextmanager
     def page(self, query: Query, purpose: Purpose | None = None) -> Iterator[tuple[Page, list[Repeat]]]:
@@ -46,6 +74,8 @@ class Listing:
         stem, id_field = f"{self.folder}/{self.requests:06}", self.endpoint.id_field
         exchange = Exchange(stem, purpose or self.purpose, response, id_field, self.parent)
         place = f"{self.table}, {stem}{BODY} from {self.path}"
+        if self.purpose == "parents":
+            place += " (its settings are those of the `parent` table, where `tables` lists it)"
         try:
             if response.status == 404 and self.parent is not None and self.requests == 1:
                 raise NoSuchParent(response.failure(place))
@@ -58,15 +88,40 @@ class Listing:
             exchange.refused = str(error)
             raise (error.at(place) if isinstance(error, Refusal) else error) from None
         finally:
-            self.lane.put(exchange)
+            self._held.append(exchange)
 
-    def confirm(self, query: Query, first: Page) -> None:
+    def confirm(self, query: Query, first: Page) -> Page:
+        """The page once more. It must be the same, but for changes that the next read will have."""
         with self.page(query, "confirmation") as (second, _):
-            if second.body != first.body or second.total != first.total:
-                raise Refusal(
-                    "a second request for the last page did not give an identical response, so the read may "
-                    "be incomplete. The source was changing just then; run again."
+            identical = second.body == first.body and second.total == first.total
+            if not identical and not self._changed_since(first, second):
+                raise Unsteady(
+                    f"a second request for the last page did not give an identical response in {END_TRIES} "
+                    "tries, so the read may be incomplete. Run again; if it stays so, report it to the "
+                    "server's operator."
                 )
+        return second
+
+    def _changed_since(self, first: Page, second: Page) -> bool:
+        """Whether the pages differ just by records that were stamped again, or added during this read."""
+        before = dict(zip(first.ids, first.records, strict=True))
+        after = {
+            id_: record
+            for id_, record in zip(second.ids, second.records, strict=True)
+            if id_ in before or not self._is_new(record)
+        }
+        if list(after) != list(before):
+            return False
+        changed = [id_ for id_ in before if before[id_] != after[id_]]
+        if any(before[id_].get(STAMP_FIELD) == after[id_].get(STAMP_FIELD) for id_ in changed):
+            return False
+        return len(second) > len(first) or (bool(changed) and second.total == first.total)
+
+    def _is_new(self, record: Record) -> bool:
+        try:
+            return timestamp(record.get(STAMP_FIELD)) >= self.began
+        except (ValueError, TypeError, OverflowError):
+            return False
 
 
 def repeats(page: Page, earlier: Mapping[str, Record]) -> list[Repeat]:
@@ -96,8 +151,8 @@ def claims_more(page: Page, offset: int = 0) -> bool:
     return page.total is not None and page.total > offset + len(page)
 
 
-def incomplete(page: Page, offset: int = 0, remedy: str = "Run again") -> Refusal:
-    return Refusal(
+def incomplete(page: Page, offset: int = 0, remedy: str = "Run again") -> Unsteady:
+    return Unsteady(
         f"the read is incomplete: the last page ends at record {offset + len(page):,}, but its totalCount "
         f"claims {page.total:,}. {remedy}; if it stays so, report it to the server's operator."
     )

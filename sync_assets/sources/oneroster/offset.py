@@ -6,33 +6,43 @@ from sync_assets.sources.oneroster.page import Page, Record
 from sync_assets.sources.oneroster.refusal import Refusal
 
 
-def walk_by_offset(listing: Listing) -> None:
+class Offset:
     """Pages overlap: a delete moves every later record up, and would else slip one past the read."""
-    offset = overlap = 0
-    recent: dict[str, Record] = {}
-    while True:
-        query = {"limit": listing.limit, "offset": offset}
-        with listing.page(query) as (page, ignored):
-            ignored += repeats(page, recent)
-            if len(ignored) == len(page) > overlap:
-                raise Refusal(
-                    f"the page at offset {offset:,} repeats an earlier one, so the read is incomplete. Run "
-                    "again; if the endpoint does not page, set `paging: none`."
-                )
-            if overlap and not (page and page.ids[0] in recent):
-                raise TransientError(
-                    f"{listing.table}: the list at {listing.path} moved during the read: the page at offset "
-                    f"{offset:,} does not join the one before, so the read may be incomplete. Run again; a "
-                    "larger `page_size` makes this rarer."
-                )
-            if len(ignored) == len(page):
-                if claims_more(page, offset):
-                    raise incomplete(page, offset)
-                break
-        recent = dict(zip(page.ids, page.records, strict=True))
-        overlap = _overlap(page)
-        offset += len(page) - overlap
-    listing.confirm(query, page)
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._offset = self._overlap = 0
+        self._recent: dict[str, Record] = {}
+
+    def walk(self) -> None:
+        listing = self._listing
+        while True:
+            query = {"limit": listing.limit, "offset": self._offset}
+            with listing.page(query) as (page, ignored):
+                ignored += repeats(page, self._recent)
+                self._check_join(page, len(ignored))
+                if len(ignored) == len(page):
+                    if claims_more(page, self._offset):
+                        raise incomplete(page, self._offset)
+                    break
+            listing.release()
+            self._recent = dict(zip(page.ids, page.records, strict=True))
+            self._overlap = _overlap(page)
+            self._offset += len(page) - self._overlap
+        listing.confirm(query, page)
+
+    def _check_join(self, page: Page, repeated: int) -> None:
+        if repeated == len(page) > self._overlap:
+            raise Refusal(
+                f"the page at offset {self._offset:,} repeats an earlier one, so the read is incomplete. Run "
+                "again; if the endpoint does not page, set `paging: none`."
+            )
+        if self._overlap and not (page and page.ids[0] in self._recent):
+            raise TransientError(
+                f"{self._listing.table}: the list at {self._listing.path} moved during the read: the page at "
+                f"offset {self._offset:,} does not join the one before, so the read may be incomplete. Run "
+                "again; a larger `page_size` makes this rarer."
+            )
 
 
 def read_unpaged(listing: Listing) -> None:

@@ -15,7 +15,9 @@ MAX_DEPTH = 254
 
 Record = dict[str, Any]
 
-_REMEDY = "Check `url` and the table's `path` and `response_key`."
+_CHECK_PATH = "Check `url` and the table's `path`."
+_CHECK_KEY = "Set the table's `response_key` to the array of records, or check its `path`."
+_REPORT = "Run again; if it stays so, report it to the server's operator."
 
 
 class Page:
@@ -24,26 +26,25 @@ class Page:
         with collector_paused():
             document = _parse(self.body)
         if not isinstance(document, dict):
-            raise Refusal(f"the body is not the expected JSON: it is not an object. {_REMEDY}")
+            raise _unexpected("it is not an object", _CHECK_PATH)
+        if document.get("imsx_codeMajor") == "failure":
+            raise _unexpected(f"it reports a failure, {brief(document.get('imsx_description'))}", _REPORT)
         arrays = [key for key in keys if isinstance(document.get(key), list)]
-        if not arrays or document.get("imsx_codeMajor") == "failure":
-            lack = "reports a failure" if arrays else f"has no array named {' or '.join(keys)}"
-            raise Refusal(
-                f"the body is not the expected JSON: it {lack}; its keys are {brief(list(document))}. "
-                + _REMEDY
-            )
+        if not arrays:
+            lack = f"it has no array named {' or '.join(keys)}; its keys are {brief(list(document))}"
+            raise _unexpected(lack, _CHECK_KEY)
         self.key = max(arrays, key=lambda key: len(document[key]))
         self.records: list[Record] = document[self.key]
         """Long numbers may be rounded here; `verbatim` has them whole."""
         if set(map(type, self.records)) - {dict}:
-            raise Refusal(f"the body is not the expected JSON: {self.key} holds a non-object. {_REMEDY}")
+            raise _unexpected(f"{self.key} holds a non-object", _CHECK_KEY)
         self.total = _total(document.get("totalCount"), total_header)
         self.ids = self._ids(id_field)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def verbatim(self) -> tuple[list[Record], list[bytes]]:
+    def verbatim(self) -> exact.Elements:
         """Each record with every digit, and its text as the server sent it."""
         try:
             texts = list(map(orjson.dumps, self.records))
@@ -54,22 +55,22 @@ class Page:
             opening = orjson.dumps(self.key) + b":["
             at = self.body.find(opening)
             if at >= 0 and self.body.startswith(b",".join(texts) + b"]", at + len(opening)):
-                return self.records, texts
+                return exact.Elements(self.records, texts, [None] * len(texts))
         try:
             with collector_paused():
-                records, texts = exact.elements(self.body.decode(), self.key)
+                found = exact.elements(self.body.decode(), self.key)
         except RecursionError:
             raise _too_deep() from None
-        for record, text in zip(records, texts, strict=True):
+        for record, text in zip(found.values, found.texts, strict=True):
             if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _depth(record) > MAX_DEPTH:
                 raise _too_deep()
-        return records, texts
+        return found
 
     def _ids(self, field: str) -> list[str]:
         ids: list[Any] = [record.get(field) for record in self.records]
         if set(map(type, ids)) <= {str} and all(ids):
             return ids
-        for position, record in enumerate(self.verbatim()[0]):
+        for position, record in enumerate(self.verbatim().values):
             found: Any = record
             for name in [field] if field in record else field.split("."):
                 found = found.get(name) if isinstance(found, dict) else None
@@ -92,16 +93,15 @@ def _parse(body: bytes) -> Any:
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise Refusal(f"the body is not the expected JSON: {error}. {_REMEDY}") from None
+        # What begins as an object is the API's own answer, cut short or malformed.
+        raise _unexpected(str(error), _REPORT if body.lstrip().startswith(b"{") else _CHECK_PATH) from None
 
 
 def _total(in_body: object, in_header: str) -> int | None:
     given = [str(total) for total in (in_body, in_header.strip()) if total not in (None, "")]
     for total in given:
         if not re.fullmatch(r"[0-9]{1,18}(\.0)?", total):
-            raise Refusal(
-                f"the body is not the expected JSON: its totalCount is {brief(total)}, not a count. {_REMEDY}"
-            )
+            raise _unexpected(f"its totalCount is {brief(total)}, not a count", _REPORT)
     return max((int(total.removesuffix(".0")) for total in given), default=None)
 
 
@@ -113,6 +113,10 @@ def _depth(record: Record) -> int:
         inside = (v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer))
         level = [value for value in inside if isinstance(value, dict | list)]
     return depth
+
+
+def _unexpected(problem: str, remedy: str) -> Refusal:
+    return Refusal(f"the body is not the expected JSON: {problem}. {remedy}")
 
 
 def _too_deep() -> Refusal:

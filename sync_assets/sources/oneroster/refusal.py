@@ -10,6 +10,13 @@ class Refusal(SyncError):
         return SyncError(f"{place}: {self}")
 
 
+class Unsteady(Refusal):
+    """The end of a list looks incomplete, as it does while the source changes there. It is asked for again."""
+
+    def at(self, place: str) -> SyncError:
+        return Unsteady(f"{place}: {self}")
+
+
 def brief(value: object) -> str:
     """A value of the server's, short and printable enough for a message."""
     text = repr(value)

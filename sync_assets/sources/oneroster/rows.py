@@ -11,13 +11,15 @@ from sync_assets.config.endpoint import PAGE, PARENT, RECORD
 from sync_assets.model.arrow import BATCH_BYTES, arrow_schema, text_array
 from sync_assets.model.oneroster import STAMP_FIELD, TIMESTAMP
 from sync_assets.model.schema import Column, TableSchema, Type
+from sync_assets.model.unfit import Unfit, attach
 from sync_assets.model.window import Window
 from sync_assets.sources.base import Batches
+from sync_assets.sources.oneroster import exact
 from sync_assets.sources.oneroster.filters import in_milliseconds
 from sync_assets.sources.oneroster.page import Page, Record
 from sync_assets.sources.oneroster.receipt import Receipt
 from sync_assets.sources.oneroster.refusal import Refusal, brief
-from sync_assets.sources.oneroster.values import Misfit, to_array
+from sync_assets.sources.oneroster.values import to_array
 
 TWIN_END = "|"
 """Redshift's `=` ignores trailing blanks, so a twin is the id and then this."""
@@ -30,17 +32,23 @@ class Rows:
         self._window = in_milliseconds(window)
 
     def of(self, page: Page, receipt: Receipt) -> Batches:
-        records, texts = page.verbatim()
+        """Values that do not fit their column are attached to the batch, for the table's policy to judge."""
+        records, texts, repeated_names = page.verbatim()
         ids = page.ids
         if receipt.ignored:
-            records, texts, ids = records.copy(), texts.copy(), ids.copy()
+            records, ids = records.copy(), ids.copy()
             for position in sorted((repeat.position for repeat in receipt.ignored), reverse=True):
-                del records[position], texts[position], ids[position]
+                del records[position], texts[position], repeated_names[position], ids[position]
         for part in _parts(texts):
             fields = _Fields(records[part], ids[part])
             self._check_window(fields)
-            arrays = [self._array(column, fields, texts[part], receipt) for column in self._schema.columns]
-            yield pa.RecordBatch.from_arrays(arrays, schema=self._arrow)
+            documents, repeating = _without_repeated_names(records[part], texts[part], repeated_names[part])
+            arrays = [self._array(column, fields, documents, receipt) for column in self._schema.columns]
+            batch = pa.RecordBatch.from_arrays(arrays, schema=self._arrow)
+            for column in self._schema.columns:
+                unfit = repeating if column.name == RECORD.name else fields.unfit.get(column.source_name, {})
+                batch = attach(batch, column.name, unfit)
+            yield batch
 
     def _array(self, column: Column, fields: "_Fields", texts: list[bytes], receipt: Receipt) -> pa.Array:
         name, key, match = column.name, self._schema.key, self._schema.match
@@ -63,16 +71,17 @@ class Rows:
         if not start and not end:
             return
         stamps = fields.array(STAMP_FIELD, TIMESTAMP)
+        unreadable = fields.unfit[STAMP_FIELD]
         for compare, bound in ((pc.greater_equal, start), (pc.less, end)):
             if bound is None:
                 continue
             inside = compare(stamps, pa.scalar(bound, stamps.type))
-            if inside.true_count < len(inside):
-                at = [bool(fits) for fits in inside.to_pylist()].index(False)
+            if inside.true_count + len(unreadable) < len(inside):
+                at = next(i for i, fits in enumerate(inside.to_pylist()) if not fits and i not in unreadable)
                 raise Refusal(
                     f"record {brief(fields.ids[at])} lies outside the window {self._window}: its "
-                    f"{STAMP_FIELD} is {brief(fields.values(STAMP_FIELD)[at])}. The server did not apply the "
-                    "filter. Run again; if it stays so, use `strategy: snapshot`."
+                    f"{STAMP_FIELD} is {brief(fields.records[at].get(STAMP_FIELD))}. The server did not apply "
+                    "the filter. Run again; if it stays so, use `strategy: snapshot`."
                 )
 
 
@@ -82,37 +91,48 @@ class _Fields:
     def __init__(self, records: list[Record], ids: list[str]) -> None:
         self.ids = ids
         self.id_array = text_array(list(ids))
-        self._records = records
+        self.records = records
+        self.unfit: dict[str, dict[int, Unfit]] = {}
+        """By path and position, for each array that was asked for."""
         self._present = set[str]().union(*records)
-        self._arrays: dict[tuple[str, str], pa.Array] = {}
+        self._arrays: dict[str, pa.Array] = {}
 
     def array(self, path: str, type_: Type) -> pa.Array:
-        if (path, type_.kind) not in self._arrays:
-            try:
-                self._arrays[path, type_.kind] = to_array(self.values(path), type_)
-            except Misfit as misfit:
-                way_out = "" if path == STAMP_FIELD else f", or declare `{path}: json` under `fields`"
-                raise Refusal(
-                    f"record {brief(self.ids[misfit.position])} has {brief(misfit.value)} in {path}, which "
-                    f"does not fit the type {type_.kind}. Have it corrected at the source{way_out}."
-                ) from None
-        return self._arrays[path, type_.kind]
+        if path not in self._arrays:
+            values, unfit = self._values(path)
+            self._arrays[path], misfits = to_array(values, type_)
+            remedy = None if path == STAMP_FIELD else f"declare `{path}: json` under `fields`"
+            for at in misfits:
+                problem = f"is {brief(values[at])} where the type is {type_.kind}"
+                unfit[at] = Unfit(exact.dumps(values[at]), problem, remedy)
+            self.unfit[path] = unfit
+        return self._arrays[path]
 
-    def values(self, path: str) -> list[Any]:
+    def _values(self, path: str) -> tuple[list[Any], dict[int, Unfit]]:
         first, *rest = path.split(".")
         if first not in self._present:
-            return [None] * len(self._records)
-        values = [record.get(first) for record in self._records]
+            return [None] * len(self.records), {}
+        values, unfit = [record.get(first) for record in self.records], {}
         for name in rest:
-            try:
-                values = [value if value is None else value.get(name) for value in values]
-            except AttributeError:
-                at = next(i for i, value in enumerate(values) if not isinstance(value, dict | NoneType))
-                raise Refusal(
-                    f"record {brief(self.ids[at])} has {brief(values[at])} where {path} needs an object. "
-                    "Have it corrected at the source."
-                ) from None
-        return values
+            if not set(map(type, values)) <= {dict, NoneType}:
+                for at, value in enumerate(values):
+                    if not isinstance(value, dict | NoneType):
+                        unfit[at] = Unfit(exact.dumps(value), f"has {brief(value)} in place of an object")
+                        values[at] = None
+            values = [value if value is None else value.get(name) for value in values]
+        return values, unfit
+
+
+def _without_repeated_names(
+    records: list[Record], texts: list[bytes], names: list[str | None]
+) -> tuple[list[bytes], dict[int, Unfit]]:
+    """A SUPER object has each name once. Of a name that repeats, the last field stays."""
+    documents, unfit = texts.copy(), {}
+    for at, name in enumerate(names):
+        if name is not None:
+            documents[at] = exact.dumps(records[at])
+            unfit[at] = Unfit(texts[at], f"repeats the field name {brief(name)}")
+    return documents, unfit
 
 
 def _parts(texts: list[bytes]) -> Iterator[slice]:

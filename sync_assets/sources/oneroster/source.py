@@ -2,9 +2,10 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from itertools import islice
 from typing import Self
 from urllib.parse import quote
@@ -14,20 +15,24 @@ from sync_assets.config.endpoint import PARENT, Endpoint, resolve
 from sync_assets.config.sources import OneRosterSourceConfig
 from sync_assets.config.tables import OneRosterTable
 from sync_assets.errors import ConfigError
+from sync_assets.model.identity import Origin
 from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import Window
 from sync_assets.sources.base import Batches, Finding, Keep
-from sync_assets.sources.oneroster.client import Client
+from sync_assets.sources.oneroster.client import Client, root_url
 from sync_assets.sources.oneroster.evidence import Exchange, land
 from sync_assets.sources.oneroster.filters import quotable, window_predicates
 from sync_assets.sources.oneroster.keyset import Keyset
 from sync_assets.sources.oneroster.lane import Lane
 from sync_assets.sources.oneroster.listing import Listing, NoSuchParent, Query
-from sync_assets.sources.oneroster.offset import read_unpaged, walk_by_offset
+from sync_assets.sources.oneroster.offset import Offset, read_unpaged
 from sync_assets.sources.oneroster.refusal import Refusal
 from sync_assets.sources.oneroster.rows import Rows
 from sync_assets.sources.oneroster.survey import diagnose
+
+_SAMPLE_PAGES = 3
+_SAMPLE_RESPONSES = 30
 
 
 class OneRosterSource:
@@ -40,6 +45,7 @@ class OneRosterSource:
         self._table = str(table)
         self._source = source
         self._endpoint = resolve(table.listed_as, options, source.tables)
+        self.late_columns = self._endpoint.late_columns
         self._cancelled = threading.Event()
         self._reads: list[_Read] = []
 
@@ -59,7 +65,25 @@ class OneRosterSource:
         text = f"GET {endpoint.path}" + (f" filter={predicates}" if predicates else "")
         return f"{text} for each {PARENT} in {endpoint.parent.path}" if endpoint.parent else text
 
+    def origin(self) -> Origin:
+        """One API serves many tenants, and the client decides whose records it shows."""
+        client = sha256(self._source.client_id.get().encode()).hexdigest()[:12]
+        return Origin(address=root_url(self._source), database_id=f"client {client}")
+
     def read(self, window: Window, keep: Keep, schema: TableSchema | None = None) -> Batches:
+        return self._read(window, keep, schema, iter)
+
+    def sample(self, window: Window, schema: TableSchema) -> Batches:
+        """The beginning of a read, of which nothing is landed."""
+        return self._read(window, lambda name, data: None, schema, _first_few)
+
+    def _read(
+        self,
+        window: Window,
+        keep: Keep,
+        schema: TableSchema | None,
+        take: Callable[[Iterator[Exchange]], Iterator[Exchange]],
+    ) -> Batches:
         predicates = window_predicates(window)
         if predicates and not (self._endpoint.schema.cursor and self._endpoint.paging == "keyset"):
             raise ConfigError(f"{self._table} cannot be filtered by {STAMP_FIELD}. Read it as a snapshot.")
@@ -69,7 +93,7 @@ class OneRosterSource:
         try:
             if self._cancelled.is_set():
                 read.client.interrupt()
-            for exchange in read.exchanges():
+            for exchange in take(read.exchanges()):
                 receipt = land(exchange, keep)
                 if exchange.page and exchange.purpose == "rows" and not exchange.refused:
                     try:
@@ -87,7 +111,17 @@ class OneRosterSource:
             read.client.interrupt()
 
     def diagnose(self) -> list[Finding]:
-        return diagnose(self._table, self._source, self._endpoint)
+        return diagnose(self._source, self._endpoint)
+
+
+def _first_few(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
+    pages = 0
+    for responses, exchange in enumerate(exchanges, 1):
+        yield exchange
+        pages += exchange.purpose == "rows" and bool(exchange.page)
+        # The error of a refused response comes after it.
+        if not exchange.refused and (pages >= _SAMPLE_PAGES or responses >= _SAMPLE_RESPONSES):
+            return
 
 
 class _Read:
@@ -145,17 +179,18 @@ class _Read:
         try:
             _walk(listing, self._predicates)
         except NoSuchParent as missing:
-            if not _is_gone(id_, replace(listing, endpoint=parent, path=parent.path)):
+            parents = replace(listing, endpoint=parent, path=parent.path)
+            if not parents.read(partial(_is_gone, id_, parents)):
                 raise missing.failure from None
 
 
 def _walk(listing: Listing, predicates: list[str]) -> None:
     if listing.endpoint.paging == "keyset":
-        Keyset(listing, predicates).walk()
+        listing.read(Keyset(listing, predicates).walk)
     elif listing.endpoint.paging == "offset":
-        walk_by_offset(listing)
+        listing.read(Offset(listing).walk)
     else:
-        read_unpaged(listing)
+        listing.read(partial(read_unpaged, listing))
 
 
 def _is_gone(id_: str, parents: Listing) -> bool:

@@ -4,9 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from urllib.parse import quote
 
-from sync_assets.config.endpoint import PARENT, Endpoint, resolve
+from sync_assets.config.endpoint import Endpoint, resolve
 from sync_assets.config.fields import spell_duration
 from sync_assets.config.sources import OneRosterSourceConfig
 from sync_assets.config.tables import OneRosterTable
@@ -44,7 +43,8 @@ def discover(name: str, source: OneRosterSourceConfig) -> list[Discovered]:
     return found
 
 
-def diagnose(table: str, source: OneRosterSourceConfig, endpoint: Endpoint) -> list[Finding]:
+def diagnose(source: OneRosterSourceConfig, endpoint: Endpoint) -> list[Finding]:
+    """What all tables of a source share. Any answer from the endpoint will do: its table has its own check."""
     findings: list[Finding] = []
     subject = "token"
     try:
@@ -56,12 +56,11 @@ def diagnose(table: str, source: OneRosterSourceConfig, endpoint: Endpoint) -> l
                     )
             client.token()
             findings.append(Finding(subject, f"granted by {client.token_url.host}"))
-            subject = "endpoint"
-            response, detail = _try_endpoint(client, table, endpoint)
-            findings += [Finding(subject, detail), _clock(response)]
+            subject, listed = "server", endpoint.parent or endpoint
+            response = _sample(client, listed, listed.path)
+            findings += [Finding(subject, f"{client.url.host} answers"), _clock(response)]
     except SyncError as error:
-        cause, _, remedy = str(error).rpartition(". ")
-        findings.append(Finding(subject, cause or remedy, remedy, fatal=True))
+        findings.append(Finding(subject, str(error), fix="", fatal=True))
     return findings
 
 
@@ -108,19 +107,6 @@ def _discover(client: Client, source_name: str, listed_as: str) -> Discovered | 
     return Discovered(listed_as=listed_as, why_not_incremental=problem, rows=page.total)
 
 
-def _try_endpoint(client: Client, table: str, endpoint: Endpoint) -> tuple[Response, str]:
-    path = endpoint.path
-    if parent := endpoint.parent:
-        response = _sample(client, parent, parent.path)
-        parents = _page(response, parent, f"{table}, {parent.path}")
-        if not parents:
-            return response, f"{parent.path} answers, with no parent to try {path} on"
-        path = path.replace(PARENT, quote(parents.ids[0], safe="", errors="surrogatepass"))
-    response = _sample(client, endpoint, path)
-    total = _page(response, endpoint, f"{table}, {path}").total
-    return response, f"{path} answers" + ("" if total is None else f", with {total:,} records")
-
-
 def _clock(response: Response) -> Finding:
     theirs = http_date(response.headers.get("date", ""))
     if theirs is None:
@@ -132,6 +118,6 @@ def _clock(response: Response) -> Finding:
     return Finding(
         "clock",
         f"the server's is {spell_duration(skew)} {'behind' if behind else 'ahead of'} this machine's",
-        "Correct the clock that is wrong: windows end at this machine's time.",
+        "Correct the clock that is wrong: windows are cut by this machine's.",
         fatal=-skew >= MODIFIED_SINCE_OVERLAP,
     )

@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from decimal import Decimal
 from types import NoneType
 from typing import Any
 
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sync_assets.model.arrow import arrow_type, text_array
 from sync_assets.model.schema import Kind, Type
@@ -19,31 +20,34 @@ from sync_assets.sources.oneroster import exact
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,4})?")
 
 
-class Misfit(Exception):
-    def __init__(self, position: int, value: object) -> None:
-        self.position = position
-        self.value = value
-
-
-def to_array(values: list[Any], type_: Type) -> pa.Array:
+def to_array(values: list[Any], type_: Type) -> tuple[pa.Array, list[int]]:
+    """The array, and the positions of the values that do not fit the type, where it has NULL."""
     kind, target = type_.kind, arrow_type(type_)
     present = set(map(type, values)) - {NoneType}
     if not present:
-        return pa.nulls(len(values), target)
+        return pa.nulls(len(values), target), []
     if kind == "json":
-        return pa.array(_documents(values), target)
+        return pa.array(_documents(values), target), []
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         if present <= _NATIVE.get(kind, set()):
-            return pa.array(values, target)
+            return pa.array(values, target), []
         if kind in ("date", "timestamptz") and present == {str}:
-            return pa.array(values, pa.string()).cast(target)
-    convert, converted = _CONVERT[kind], []
+            array = pa.array(values, pa.string()).cast(target)
+            if _within_years_1_to_9999(array):
+                return array, []
+    convert, converted, misfits = _CONVERT[kind], [], []
     for position, value in enumerate(values):
         try:
             converted.append(None if value is None else convert(value))
         except (ValueError, TypeError, KeyError, OverflowError):
-            raise Misfit(position, value) from None
-    return text_array(converted) if kind == "text" else pa.array(converted, target)
+            converted.append(None)
+            misfits.append(position)
+    return text_array(converted) if kind == "text" else pa.array(converted, target), misfits
+
+
+def _within_years_1_to_9999(array: pa.Array) -> bool:
+    years = pc.min_max(pc.year(array.cast(pa.timestamp("us")))).as_py()
+    return bool(years["min"] >= MINYEAR and years["max"] <= MAXYEAR)
 
 
 def _documents(values: list[Any]) -> list[bytes | None]:
@@ -83,17 +87,15 @@ def _boolean(value: Any) -> bool:
     return {"true": True, "false": False}[_text(value).lower()]
 
 
-def _timestamp(value: Any) -> datetime:
+def timestamp(value: Any) -> datetime:
     moment = datetime.fromisoformat(value)
     # The standard has all times in UTC.
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _date(value: Any) -> date:
-    moment = datetime.fromisoformat(value)
-    if moment.time() != time():
-        raise ValueError
-    return moment.date()
+    """TimeBack sends some dates as an instant of that day. The day is taken as it is written."""
+    return datetime.fromisoformat(value).date()
 
 
 _NATIVE: dict[Kind, set[type]] = {"text": {str}, "bool": {bool}, "int64": {int}, "float64": {int, float}}
@@ -103,5 +105,5 @@ _CONVERT: dict[Kind, Callable[[Any], Any]] = {
     "int64": _integer,
     "float64": _float,
     "date": _date,
-    "timestamptz": _timestamp,
+    "timestamptz": timestamp,
 }

@@ -47,6 +47,48 @@ def test_a_fan_out_has_a_row_for_each_parent_and_child(api, server):
     assert schema.column("given_name").source_name == "givenName"
 
 
+def test_a_class_lists_a_student_whose_enrollment_was_deleted(api, server):
+    enroll(server, {"c": ["s"]})
+    server.put("enrollments", server.records("enrollments")["c s"] | {"status": "tobedeleted"})
+
+    assert memberships(api) == [("c", "s")]
+    assert api.read("enrollments")["status"].to_pylist() == ["tobedeleted"]
+
+
+@pytest.mark.parametrize("options", [{}, {"collection": "users"}])
+@pytest.mark.parametrize(
+    ("route", "pairs"),
+    [("agents", [("kid", "mum"), ("kid", "dad")]), ("agentFor", [("dad", "kid"), ("mum", "kid")])],
+)
+def test_a_users_agents_are_read_in_one_request(api, server, route, pairs, options):
+    api.users("mum", "dad")
+    server.put("users", {"sourcedId": "kid", "agents": [{"sourcedId": "mum"}, {"sourcedId": "dad"}]})
+    path = f"/ims/oneroster/rostering/v1p2/users/{{parent}}/{route}"
+
+    rows = api.read("family", path=path, parent="users", **options).to_pylist()
+
+    assert [(row["parent_sourced_id"], row["sourced_id"]) for row in rows] == pairs
+    assert [request.query for request in server.requests if route in request.path] == [{}] * 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "value"),
+    [({}, "c"), ({"course.sourcedId": "text"}, "c"), ({"courseSourcedId": "text"}, "own")],
+)
+def test_an_enrollment_has_its_course_unless_a_declared_field_has_that_column(api, server, fields, value):
+    server.put("enrollments", {"sourcedId": "e", "course": {"sourcedId": "c"}, "courseSourcedId": "own"})
+
+    assert api.read("enrollments", fields=fields)["course_sourced_id"].to_pylist() == [value]
+
+
+def test_a_fault_in_the_list_of_parents_says_whose_settings_to_change(api, server):
+    enroll(server, {"c2": [], "c1": []})
+    server.ignores_sort = True
+
+    with pytest.raises(SyncError, match="settings are those of the `parent`.*ignored the sort"):
+        memberships(api)
+
+
 def test_a_fan_out_over_no_parents_is_empty(api):
     assert memberships(api) == []
 
@@ -133,6 +175,13 @@ def test_offset_paging_rides_out_a_small_shift(api, server):
     api.on_request(2, lambda: server.remove("test_assignments", *ids[:3]))
 
     assert api.ids("tests", **ASSIGNMENTS, page_size=50) == ids
+
+
+def test_offset_paging_asks_again_when_the_end_of_the_list_changes(api, server):
+    ids = assignments(server, 9)
+    api.on_request(3, lambda: server.put("test_assignments", {"sourcedId": "z"}))
+
+    assert api.ids("tests", **ASSIGNMENTS) == [*ids, "z"]
 
 
 def test_offset_paging_fails_on_a_shift_that_could_hide_a_row(api, server):

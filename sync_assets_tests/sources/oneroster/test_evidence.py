@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from sync_assets.errors import SyncError
+from sync_assets.local.oneroster.wire import Reply
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import Window
 from sync_assets.sources.oneroster import rebuild
@@ -75,10 +76,10 @@ def test_a_changed_or_missing_file_is_refused_by_name(api, name, content, proble
         rebuilt(api)
 
 
-def test_the_files_of_a_failed_read_give_no_rows(api):
+def test_the_files_of_a_failed_read_give_no_rows(api, server):
     api.users("a")
-    api.on_request(2, lambda: api.users("b"))
-    with pytest.raises(SyncError, match="identical"):
+    server.before = lambda _: Reply(200, b"{}") if len(server.requests) == 2 else None
+    with pytest.raises(SyncError, match="not the expected JSON"):
         api.read()
 
     with pytest.raises(SyncError, match="belongs to a read that failed"):

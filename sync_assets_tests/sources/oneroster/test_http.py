@@ -40,7 +40,7 @@ def test_a_wrong_secret_fails_without_showing_it(api):
 def test_a_server_that_rejects_every_token_fails(api, server):
     server.before = lambda _: failure(401, "No")
 
-    with pytest.raises(SyncError, match="HTTP 401.*`scope`"):
+    with pytest.raises(SyncError, match="HTTP 401.*`token_url` belongs to the API"):
         api.read()
     assert server.tokens_issued == 3
 
@@ -111,7 +111,9 @@ def test_a_server_that_is_down_is_a_passing_fault(api, server):
     api.settings.update(retries=1, max_retry_wait="0")
     server.stop()
 
-    with pytest.raises(TransientError, match="No whole answer.*attempt 2") as raised:
+    with pytest.raises(
+        TransientError, match="No whole answer.*attempt 2.*Check `token_url` and the network.$"
+    ) as raised:
         api.read()
     assert raised.value.__suppress_context__
 
@@ -121,7 +123,7 @@ def test_a_silent_server_times_out(api, server):
     released = threading.Event()
     server.before = lambda _: released.wait() and None
 
-    with pytest.raises(TransientError, match="ReadTimeout"):
+    with pytest.raises(TransientError, match="ReadTimeout.*Raise `timeout`, or lower `page_size`"):
         api.read()
     released.set()
 

@@ -126,13 +126,91 @@ def test_an_empty_page_whose_total_claims_more_fails(api, server):
 
 
 @pytest.mark.parametrize(("count", "request_number"), [(0, 2), (3, 2), (5, 3), (7, 3)])
-def test_a_last_page_that_differs_the_second_time_fails(api, count, request_number):
+def test_a_last_page_that_differs_once_is_asked_for_again(api, server, count, request_number):
+    ids = api.numbered_users(count)
+    api.on_request(request_number, lambda: server.put("users", {"sourcedId": "z", "dateLastModified": NOON}))
+
+    assert api.ids(page_size=5) == [*ids, "z"]
+    assert not any(receipt["refused"] for receipt in api.receipts())
+
+
+def test_a_record_that_the_first_answer_lacked_is_read_wherever_it_sorts(api, server):
+    ids = api.numbered_users(7)
+
+    def lose_one(_, document):
+        if len(server.requests) == 2:
+            del document["users"][1]
+            document["totalCount"] -= 1
+
+    server.after = edited(lose_one)
+    assert api.ids(page_size=5) == ids
+
+
+@pytest.mark.parametrize("request_number", [2, 3, 4])
+def test_a_total_that_claims_more_once_is_asked_for_again(api, server, request_number):
+    ids = api.numbered_users(7)
+
+    def lie(_, document):
+        document["totalCount"] += len(server.requests) == request_number
+
+    server.after = edited(lie)
+    assert api.ids(page_size=5) == ids
+
+
+@pytest.mark.parametrize("count", [3, 5])
+@pytest.mark.parametrize("paging", ["keyset", "offset"])
+def test_a_last_page_that_differs_every_time_fails(api, server, count, paging):
     api.numbered_users(count)
-    api.on_request(request_number, lambda: api.users("z"))
+    server.after = edited(lambda _, document: document.update(served=len(server.requests)))
 
     with pytest.raises(SyncError, match="did not give an identical response"):
-        api.read(page_size=5)
+        api.read(page_size=5, paging=paging)
     assert [r["purpose"] for r in api.receipts() if r["refused"]] == ["confirmation"]
+
+
+def test_a_record_that_differs_every_time_under_one_stamp_fails(api, server):
+    record = {"sourcedId": "a", "dateLastModified": NOON}
+    server.before = lambda _: server.put("users", record | {"sms": len(server.requests)})
+
+    with pytest.raises(SyncError, match="did not give an identical response"):
+        api.read()
+
+
+@pytest.mark.parametrize("paging", ["keyset", "offset"])
+def test_a_last_record_that_is_stamped_again_before_every_request_is_read(api, server, paging):
+    ids = api.numbered_users(3)
+
+    def stamp_again(_):
+        stamp = NOON + timedelta(seconds=len(server.requests))
+        server.put("users", {"sourcedId": ids[-1], "dateLastModified": stamp})
+
+    server.before = stamp_again
+    assert api.ids(paging=paging) == ids
+
+
+@pytest.mark.parametrize("totals", ["body", "none"])
+@pytest.mark.parametrize("prefix", ["a", "z"])
+def test_a_read_ends_though_a_record_is_added_before_every_request(api, server, totals, prefix):
+    ids = api.numbered_users(25)
+    server.totals = totals
+
+    def add(_):
+        assert len(server.requests) < 20
+        api.users(f"{prefix}{len(server.requests):03}")
+
+    server.before = add
+    assert set(ids) <= set(api.ids(page_size=3_000))
+
+
+def test_a_total_that_counts_a_record_added_just_after_each_page_does_not_fail_the_read(api, server):
+    ids = api.numbered_users(5)
+
+    def add_and_count(request, document):
+        api.users(f"a{len(server.requests):03}")
+        document["totalCount"] += "filter" not in request.query
+
+    server.after = edited(add_and_count)
+    assert set(ids) <= set(api.ids())
 
 
 def test_a_full_page_of_one_id_in_several_cases_fails(api):

@@ -7,6 +7,7 @@ import pytest
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.wire import failure
 from sync_assets.model.oneroster import COLLECTIONS
+from sync_assets.model.window import Window
 from sync_assets.sources.oneroster import discover
 
 
@@ -19,20 +20,19 @@ def test_a_healthy_server_needs_no_fix(api, server):
 
     findings = api.source().diagnose()
 
-    assert [(f.subject, f.fix) for f in findings] == [("token", None), ("endpoint", None), ("clock", None)]
-    assert "3 records" in findings[1].detail
+    assert [(f.subject, f.fix) for f in findings] == [("token", None), ("server", None), ("clock", None)]
     assert [request.query["limit"] for request in server.requests] == ["1"]
 
 
-def test_a_fan_out_is_tried_on_one_parent(api, server):
+def test_a_wrong_path_fails_its_own_sample_and_not_the_source(api, server):
     server.put("classes", {"sourcedId": "c1"})
     path = "/ims/oneroster/rostering/v1p2/classes/{parent}/pupils"
 
-    finding = api.source("pupils", path=path, parent="classes").diagnose()[-1]
+    source = api.source("pupils", path=path, parent="classes")
 
-    assert finding.fatal
-    assert "classes/c1/pupils" in finding.detail
-    assert "`path`" in finding.fix
+    assert not any(finding.fatal for finding in source.diagnose())
+    with pytest.raises(SyncError, match="classes/c1/pupils.*`path`"):
+        list(source.sample(Window(), source.describe()))
 
 
 def test_a_wrong_secret_is_fatal(api):
@@ -41,7 +41,7 @@ def test_a_wrong_secret_is_fatal(api):
     [finding] = api.source().diagnose()
 
     assert (finding.subject, finding.fatal) == ("token", True)
-    assert "client_secret" in finding.fix
+    assert "client_secret" in finding.detail
 
 
 @pytest.mark.parametrize(("minutes", "fatal"), [(20, False), (-20, False), (-90, True)])

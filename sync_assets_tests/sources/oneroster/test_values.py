@@ -5,10 +5,17 @@ import pyarrow as pa
 import pytest
 
 from sync_assets.errors import SyncError
+from sync_assets.landing.fit import fit
 from sync_assets.local.oneroster.wire import Reply
 from sync_assets.model.arrow import BATCH_BYTES, arrow_schema
 from sync_assets.model.window import Window
 from sync_assets.sources.oneroster.page import MAX_DEPTH
+
+
+def fitted(source, policy, window=None):
+    """The last batch of a read and its originals, after the table's policy."""
+    batches = source.read(window or Window(), lambda name, data: None)
+    return [fit(batch, source.describe(), policy, "api.t") for batch in batches][-1]
 
 
 def test_a_record_becomes_typed_columns_and_its_own_text(api, server):
@@ -87,6 +94,7 @@ def test_ids_that_differ_in_case_or_trailing_blanks_have_different_twins(api):
         ("float", [1, "2.5", 2**60], [1.0, 2.5, 2.0**60]),
         ("boolean", ["true", False, "FALSE"], [True, False, False]),
         ("date", ["2026-09-01", "2026-09-01T00:00:00.000Z", None], [date(2026, 9, 1)] * 2 + [None]),
+        ("date", ["2026-09-01T05:00:00Z", "2026-09-01T23:30:00-07:00"], [date(2026, 9, 1)] * 2),
         (
             "timestamp",
             ["2026-09-01T05:00:00-07:00", "2026-09-01T12:00:00", "2026-09-01T12:00:00.0000001Z"],
@@ -113,17 +121,25 @@ def test_other_spellings_of_a_value_are_understood(api, server, kind, given, exp
         ("float", "1e999"),
         ("float", True),
         ("boolean", 1),
-        ("date", "2026-09-01T10:00:00Z"),
+        ("date", "0000-01-01"),
+        ("timestamp", "9999-12-31T23:59:59-05:00"),
+        ("timestamp", "0001-01-01T00:00:00+05:00"),
         ("date", "2026-02-30"),
         ("timestamp", 1_700_000_000),
         ("timestamp", ""),
     ],
 )
-def test_a_value_that_does_not_fit_fails_naming_id_and_field(api, server, kind, value):
+def test_a_value_that_does_not_fit_follows_the_policy(api, server, kind, value):
     server.put("users", {"sourcedId": "good"}, {"sourcedId": "odd", "metadata": {"x": value}})
+    source = api.source(fields={"metadata.x": kind})
 
-    with pytest.raises(SyncError, match="record 'odd' has .* in metadata.x, which does not fit"):
-        api.read(fields={"metadata.x": kind})
+    with pytest.raises(SyncError, match="sourced_id='odd', column metadata.x is .*`metadata.x: json`.*null`"):
+        fitted(source, "fail")
+    rows, originals = fitted(source, "truncate")
+
+    assert rows["metadata_x"].to_pylist() == [None, None]
+    assert json.loads(rows["record"][1].as_py())["metadata"] == {"x": value}
+    assert [json.loads(original) for original in originals["value"].to_pylist()] == [value]
 
 
 def test_a_built_in_column_can_be_given_another_type(api, server):
@@ -132,11 +148,67 @@ def test_a_built_in_column_can_be_given_another_type(api, server):
     assert api.read("results", fields={"score": "text"})["score"].to_pylist() == ["A+"]
 
 
-def test_a_reference_that_is_not_an_object_fails(api, server):
-    server.put("results", {"sourcedId": "r", "student": "s1"})
+def test_a_reference_that_is_not_an_object_follows_the_policy(api, server):
+    server.put(
+        "results", {"sourcedId": "a", "student": {"sourcedId": "s0"}}, {"sourcedId": "r", "student": "s1"}
+    )
 
-    with pytest.raises(SyncError, match="record 'r' has 's1' where student.sourcedId needs an object"):
-        api.read("results")
+    with pytest.raises(SyncError, match="sourced_id='r', column student.sourcedId has 's1' in") as raised:
+        fitted(api.source("results"), "fail")
+    rows, originals = fitted(api.source("results"), "null")
+
+    assert "`fields`" not in str(raised.value)
+    assert (rows["student_sourced_id"].to_pylist(), originals["value"].to_pylist()) == (
+        ["s0", None],
+        [b'"s1"'],
+    )
+
+
+def test_a_record_that_repeats_a_field_name_follows_the_policy(api, server):
+    repeating = b'{"sourcedId":"b","n":1.10,"metadata":{"x":1,"X":2,"\\u0078":3}}'
+    nested = b'{"sourcedId":"c","x":{"x":1}, "y":[{"x":1},{"x":1}]}'
+    server.put("users", {"sourcedId": "a"}, repeating, nested)
+
+    with pytest.raises(SyncError, match="sourced_id='b', column record repeats the field name 'x'"):
+        fitted(api.source(), "fail")
+    rows, originals = fitted(api.source(), "null")
+
+    assert rows["record"].to_pylist()[1:] == [b'{"sourcedId":"b","n":1.10,"metadata":{"x":3,"X":2}}', nested]
+    assert originals["value"].to_pylist() == [repeating]
+
+
+def test_a_repeated_name_is_blamed_on_its_own_record_after_the_boundary_row_is_dropped(api, server):
+    api.users("a", "b", "c")
+    server.put("users", b'{"sourcedId":"d","x":1,"x":2}')
+
+    with pytest.raises(SyncError, match="sourced_id='d'"):
+        fitted(api.source(page_size=3), "fail")
+
+
+@pytest.mark.parametrize(
+    ("record", "remedy"),
+    [
+        ({"sourcedId": "a" * 1_025}, "never altered: correct it at the source.$"),
+        ({"sourcedId": "a", "sms": "x" * 4_097}, "source, declare `sms: text` under `fields`, or set"),
+        ({"sourcedId": "a", "sms": "x" * 65_536}, "source, or set"),
+        ({"sourcedId": "a", "dateLastModified": "soon"}, "source, or set `unfit_values: null`"),
+    ],
+    ids=["key", "long", "too long", "cursor"],
+)
+def test_a_remedy_is_one_that_an_api_table_has(api, server, record, remedy):
+    server.put("users", record)
+
+    with pytest.raises(SyncError, match=remedy):
+        fitted(api.source(), "fail")
+
+
+def test_a_stamp_that_cannot_be_read_is_not_taken_for_one_outside_the_window(api, server):
+    server.put("users", {"sourcedId": "a", "dateLastModified": "9/1/2026"})
+    server.ignores_filter_on = {"dateLastModified"}
+
+    rows, _ = fitted(api.source(), "null", Window(start=datetime(2026, 9, 1, tzinfo=UTC)))
+
+    assert rows["date_last_modified"].to_pylist() == [None]
 
 
 @pytest.mark.parametrize(
