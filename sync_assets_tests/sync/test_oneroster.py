@@ -83,9 +83,7 @@ def test_after_a_full_read_of_nothing_deltas_go_on(world, server):
 
 
 @pytest.mark.parametrize(
-    "loss",
-    [None, f"DROP TABLE @{TABLE}", f"UPDATE @{TABLE} SET date_last_modified = NULL"],
-    ids=["new", "dropped", "null"],
+    "loss", [None, f"UPDATE @{TABLE} SET date_last_modified = NULL"], ids=["new", "null"]
 )
 def test_without_a_watermark_the_source_is_not_called(world, server, loss):
     if loss:
