@@ -127,7 +127,7 @@ def _fit_64_bits(array: pa.Array) -> tuple[pa.Array, dict[int, Unfit]]:
     limit = Decimal(2**63 - 1).scaleb(-array.type.scale)
     beyond = pc.greater(pc.abs(array), pa.scalar(limit, array.type))
     rows = pc.indices_nonzero(beyond).to_pylist()
-    unfit = {row: Unfit(str(array[row]).encode(), f"has 19 digits and is beyond ±{limit}") for row in rows}
+    unfit = {row: Unfit(str(array[row]).encode(), f"is beyond ±{limit} in 19 digits") for row in rows}
     return pc.if_else(beyond, None, array) if unfit else array, unfit
 
 

@@ -34,11 +34,12 @@ def scores(world):
     "loss",
     [
         f"DROP TABLE {TABLE}",
+        f"TRUNCATE {TABLE}",
         f"DROP TABLE {TABLE}, {TABLE}_raw, _sync_position_{TABLE}",
         f"CREATE TABLE copy AS SELECT * FROM {TABLE}; UPDATE copy SET date_last_modified = NULL; "
         f"DROP TABLE {TABLE}; ALTER TABLE copy RENAME TO {TABLE}",
     ],
-    ids=["dropped", "dropped with its position", "swapped"],
+    ids=["dropped", "emptied", "dropped with its position", "swapped"],
 )
 def test_the_next_run_rebuilds_a_lost_target_with_no_gap(world, server, loss):
     put(server, "old", 30, score=1)
@@ -53,15 +54,14 @@ def test_the_next_run_rebuilds_a_lost_target_with_no_gap(world, server, loss):
     assert scores(world) == {"old": 1, "newest": 1, "late": 2}
 
 
-@pytest.mark.parametrize("loss", ["TRUNCATE {}", "ALTER TABLE {} DROP date_last_modified"])
-def test_without_its_stamps_a_table_resumes_where_its_last_delta_began(world, server, loss):
+def test_without_its_stamps_a_table_resumes_where_its_last_delta_began(world, server):
     put(server, "a", 10)
     put(server, "b", 40)
     world.sync(10, TABLE, full=True)
     before = world.sync(20, TABLE).reached.window.start
     put(server, "b", 40, score=2)
     assert verify(world.task(TABLE), repair=True).repair
-    world.target(loss.format(TABLE))
+    world.target(f"ALTER TABLE {TABLE} DROP date_last_modified")
 
     assert world.extract(30, TABLE).window.start == before == NOW - timedelta(hours=11)
 

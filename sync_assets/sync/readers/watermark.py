@@ -23,7 +23,7 @@ def watermark(task: Task, head: Entry, cursor: str) -> tuple[datetime | None, da
     if published is None or published.extraction_id != state.position.extraction_id:
         raise SyncError(f"{task.table}: the warehouse's position is not in the log. {ASK_FOR_FULL}")
     target = state.targets[task.table.name]
-    if state.displaced or target is None or cursor not in target.columns:
+    if state.loss or target is None or cursor not in target.columns:
         return _landed(task, head, cursor)
     newest, rows = probes.newest(task.warehouse, task.place, cursor)
     if not rows:
