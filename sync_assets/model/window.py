@@ -11,7 +11,7 @@ REPLACING: frozenset[Mode] = frozenset({"initial", "snapshot", "full"})
 
 BEST_EFFORT_OVERLAP = timedelta(hours=1)
 MODIFIED_SINCE_OVERLAP = timedelta(hours=1)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Window(Value):
@@ -23,6 +23,8 @@ class Window(Value):
     """On a first read, the source's now. Later stamps and NULLs are taken too, since no window holds them."""
     tail_end: datetime | None = None
     """Rows from `end` up to this are read too, and those that keep being stamped again are landed."""
+    last_commit: datetime | None = None
+    """On a replica, the time of the last commit that it had replayed. It bounds nothing in this window."""
 
     def __str__(self) -> str:
         start = stamp(self.start) if self.start else "the beginning"
@@ -43,7 +45,11 @@ class SourceClock(Value):
     blind_reason: str | None = None
     """Why open transactions cannot be seen. While this is set, late commits are caught by overlap alone."""
     replayed_until: datetime | None = None
-    """On a replica, the instant up to which it has every commit of its primary."""
+    """On a replica, the instant up to which it has every commit of its primary. EPOCH if it cannot tell."""
+    last_commit: datetime | None = None
+    """On a replica, the time of the last commit that it has replayed. An idle primary leaves it behind."""
+    replica_state: str | None = None
+    """Why a replica has no later commits, as a clause."""
 
 
 def stamp(moment: datetime) -> str:
@@ -51,7 +57,7 @@ def stamp(moment: datetime) -> str:
 
 
 def floor(moment: datetime, step: timedelta) -> datetime:
-    return moment - (moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)) % step
+    return moment - (moment - EPOCH.replace(tzinfo=moment.tzinfo and UTC)) % step
 
 
 def inverted(start: datetime, end: datetime, cause: str) -> SyncError:
@@ -86,7 +92,33 @@ def complete_until(end: datetime, clock: SourceClock, settle: timedelta) -> date
     limits = [end, clock.now - settle]
     if clock.oldest_open:
         limits.append(clock.oldest_open.started_at - settle)
+    if clock.replayed_until:
+        limits.append(clock.replayed_until - settle)
     return floor(min(limits), timedelta(seconds=1))
+
+
+def held_back_by(end: datetime, clock: SourceClock, settle: timedelta) -> str | None:
+    """A sentence on what keeps `complete_until` short of where the clock alone would put it."""
+    causes = []
+    if open_ := clock.oldest_open:
+        since = stamp(open_.started_at.replace(microsecond=0))
+        causes.append((open_.started_at, f"A transaction has been open since {since}: {open_.description}."))
+    if until := clock.replayed_until:
+        reach = "no known time" if until == EPOCH else stamp(until.replace(microsecond=0))
+        causes.append((until, f"The replica is current until {reach}: {clock.replica_state}."))
+    unhindered = floor(min(end, clock.now - settle), timedelta(seconds=1))
+    return min(causes)[1] if complete_until(end, clock, settle) < unhindered else None
+
+
+def resume_point(reached: datetime, previous: Window, clock: SourceClock) -> datetime:
+    """Where a delta takes up, for a table that a read of `previous` left complete until `reached`.
+
+    A replica that seemed caught up may have been fed by another, which had lost the primary. So once it has
+    replayed more, reading goes back to the last commit that it had then.
+    """
+    if previous.last_commit and previous.last_commit != clock.last_commit:
+        return min(reached, previous.last_commit)
+    return reached
 
 
 def modified_since_window(newest: datetime | None, last_read: datetime, now: datetime) -> Window:

@@ -51,6 +51,9 @@ class SourceColumn:
     is_rowversion: bool = False
     key_rule: str = "exact"
     """How the source compares it. This changes whenever the twin of some value would."""
+    collation: str | None = None
+    is_encrypted: bool = False
+    """Whether the server holds only ciphertext, which the client must decrypt."""
 
     def compared(self, operator: str, text: str) -> Sql:
         return Sql(f"{self.quoted} {operator} ", self.cast[0], Param(text), self.cast[1])

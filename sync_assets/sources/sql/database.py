@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -43,6 +44,11 @@ class _Loan:
                     self.in_call.release()
 
 
+class Session(NamedTuple):
+    query: Query
+    batches: Callable[[Sql, pa.Schema, Widths], Stream]
+
+
 class Database:
     def __init__(self, subject: str, source: SqlSourceConfig) -> None:
         self._subject = subject
@@ -62,27 +68,14 @@ class Database:
 
     @contextmanager
     def session(self) -> Iterator[Query]:
-        with self._borrow(timed=True) as (_, query):
-            yield query
+        with self.borrow() as session:
+            yield session.query
 
     def rows(self, relation: Relation, select: Sql) -> list[Row]:
-        """The result of a small query of a table's own rows."""
+        """The result of a small query of a table's rows, for advice. What a run relies on goes through `Reads`."""
         with self.session() as query:
             self.dialect.isolate(query, relation)
             return query(select)
-
-    def read(self, relation: Relation, select: Sql, schema: pa.Schema, widths: Widths) -> Stream:
-        with self._borrow(timed=not self.driver.times_reads) as (loan, query):
-            self.dialect.isolate(query, relation)
-            with closing(loan.connection.batches(select, schema, widths)) as batches:
-                while True:
-                    with loan.in_call, self._explained():
-                        batch = next(batches, None)
-                    if batch is None:
-                        # A driver may report a cancelled fetch as the end of the rows.
-                        self._refuse_if_cancelled()
-                        return
-                    yield batch
 
     def cancel(self) -> None:
         """End every running statement, and refuse new ones."""
@@ -106,7 +99,7 @@ class Database:
                 connection.close()
 
     @contextmanager
-    def _borrow(self, *, timed: bool) -> Iterator[tuple[_Loan, Query]]:
+    def borrow(self) -> Iterator[Session]:
         with self._explained():
             with self._lock:
                 idle = self._idle.pop() if self._idle else None
@@ -118,10 +111,23 @@ class Database:
             with loan.in_call, self._explained():
                 return loan.connection.rows(Sql(statement))
 
+        def batches(select: Sql, schema: pa.Schema, widths: Widths) -> Stream:
+            if self.driver.times_reads:
+                self.dialect.lift_timeout(query)
+            with closing(loan.connection.batches(select, schema, widths)) as stream:
+                while True:
+                    with loan.in_call, self._explained():
+                        batch = next(stream, None)
+                    if batch is None:
+                        # A driver may report a cancelled fetch as the end of the rows.
+                        self._refuse_if_cancelled()
+                        return
+                    yield batch
+
         finished = False
         try:
-            self.dialect.begin(query, self._source.query_timeout if timed else None)
-            yield loan, query
+            self.dialect.begin(query, self._source.query_timeout)
+            yield Session(query, batches)
             self.dialect.end(query)
             finished = True
         finally:

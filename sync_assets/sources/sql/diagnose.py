@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
@@ -12,7 +10,8 @@ from sync_assets.model.window import SourceClock, stamp
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.drivers import scheme_of
-from sync_assets.sources.sql.faults import MissingGrant
+from sync_assets.sources.sql.faults import Explained, MissingGrant
+from sync_assets.sources.sql.reads import Reads
 from sync_assets.sources.sql.selects import Selects
 
 
@@ -24,58 +23,79 @@ def diagnose_source(name: str, source: SqlSourceConfig) -> list[Finding]:
             findings.append(Finding(f"{name} driver", f"{version}, reading with {scheme_of(source).reader}"))
             with database.session() as query:
                 findings += database.dialect.server_findings(query, name)
-                clock = database.dialect.clock(query, ZoneInfo(source.server_timezone or source.timezone))
+                clock = database.dialect.clock(query)
         except SyncError as error:
             return [*findings, failure(name, "connection" if findings else "driver", error)]
     return [*findings, _visibility(f"{name} open transactions", clock)]
 
 
 def diagnose_table(
-    database: Database, selects: Selects, options: SqlTable, null_cursors: Callable[[], int]
+    database: Database, reads: Reads, options: SqlTable, null_cursors: Callable[[], int]
 ) -> list[Finding]:
-    subject, dialect, layout = selects.subject, selects.dialect, selects.layout
+    """What there is to say of a table that can be read."""
+    subject, dialect, layout = reads.selects.subject, database.dialect, reads.selects.layout
     relation, cursor = layout.table.relation, layout.cursor
-    try:
-        with database.session() as query:
-            query(selects.no_rows())
-            findings = [Finding(f"{subject} SELECT", f"can read {relation}")]
-            findings += dialect.table_findings(query, subject, relation)
-    except MissingGrant as error:
-        with database.session() as query:
-            return [replace(failure(subject, "SELECT", error), fix=dialect.grant_select(query, relation))]
-    except SyncError as error:
-        return [failure(subject, "SELECT", error)]
-    if cursor is None or options.strategy == "snapshot":
-        return findings
-    if relation.kind == "table" and not any(i.columns[0] == cursor.name for i in layout.table.indexes):
-        findings.append(
-            Finding(
-                f"{subject} cursor",
-                f"no index starts with {cursor.name}, so every run scans the whole table",
-                dialect.create_index(relation, cursor),
-            )
+    findings = [Finding(f"{subject} SELECT", f"can read {relation}")]
+    findings += [
+        Finding(
+            f"{subject} {r.kind.replace('_', ' ')}",
+            f"this user may be shown less of {r.on} than the source holds",
+            f"{r.remedy} If it is meant, set `allow_{r.kind}: true` on the table.",
         )
+        for r in reads.restrictions()
+        if not getattr(options, f"allow_{r.kind}")
+    ]
+    with database.session() as query:
+        findings += dialect.table_findings(query, subject, relation)
+        if cursor is None or options.strategy == "snapshot":
+            return findings
+        clock = dialect.clock(query, relation)
+        if clock.blind_reason != dialect.clock(query).blind_reason:
+            findings.append(_visibility(f"{subject} open transactions", clock))
+        if relation.kind == "table" and not any(i.columns[0] == cursor.name for i in layout.table.indexes):
+            findings.append(
+                Finding(
+                    f"{subject} cursor",
+                    f"no index starts with {cursor.name}, so every run scans the whole table",
+                    dialect.create_index(query, relation, cursor),
+                )
+            )
     if nulls := null_cursors():
+        for_good = " and make the column NOT NULL" if relation.kind == "table" else ""
         findings.append(
             Finding(
                 f"{subject} cursor",
                 f"{cursor.name} is NULL in {nulls:,} of the rows, and no window holds those",
-                "Stamp them and make the column NOT NULL. Until then, only a first or full run and "
+                f"Stamp them{for_good}. Until then, only a first or full run and "
                 "`sync-assets verify --repair` load them.",
             )
         )
     return findings
 
 
+def refusal(database: Database, selects: Selects, error: MissingGrant) -> Finding:
+    relation = selects.layout.table.relation
+    fix = (
+        f"This user may already read {relation}, so grant what the message names: to this user, "
+        "or to the owner of the view that reads it."
+    )
+    with database.session() as query:
+        if not database.dialect.may_select(query, relation):
+            fix = database.dialect.grant_select(query, relation)
+    return Finding(f"{selects.subject} SELECT", error.cause, fix, fatal=True)
+
+
 def failure(subject: str, check: str, error: SyncError) -> Finding:
+    if isinstance(error, Explained):
+        return Finding(f"{subject} {check}", error.cause, error.remedy, fatal=True)
     cause, _, fix = str(error).removeprefix(f"{subject}: ").partition(". ")
     return Finding(f"{subject} {check}", cause, fix or "Correct sync.yaml.", fatal=True)
 
 
 def _visibility(subject: str, clock: SourceClock) -> Finding:
-    if clock.blind_reason:
-        cause, _, fix = clock.blind_reason.partition("; ")
-        return Finding(subject, f"best effort, by `overlap` alone: {cause}", f"{fix[:1].upper()}{fix[1:]}.")
+    if reason := clock.blind_reason:
+        fix = f"{reason[:1].upper()}{reason[1:]}."
+        return Finding(subject, "best effort: only `overlap` catches a late commit", fix)
     if oldest := clock.oldest_open:
         return Finding(subject, f"visible; the oldest began {stamp(oldest.started_at)}: {oldest.description}")
     return Finding(subject, "visible, so no late commit is missed")

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from datetime import timedelta
-from typing import Any
-from zoneinfo import ZoneInfo
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
+from sync_assets.model.identity import Restriction
 from sync_assets.model.schema import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Kind, Type
 from sync_assets.model.window import SourceClock
 from sync_assets.sources.base import Finding
@@ -21,7 +21,29 @@ Query = Callable[[Sql | str], list[Row]]
 """Runs one statement and gives its rows. Select only text and integers: drivers agree on nothing else."""
 
 
+class Server(NamedTuple):
+    """What a server says of itself. The ids mean what they do in `Origin`."""
+
+    database: str
+    database_id: str
+    server_id: str
+
+
+class Replay(NamedTuple):
+    """How far a replica has come. The fields mean what they do in `SourceClock`."""
+
+    until: datetime | None = None
+    state: str | None = None
+    last_commit: datetime | None = None
+
+
 class Dialect(ABC):
+    """A step that is not abstract is one that some engine has no need of."""
+
+    default_port: int
+    holds_definition: bool
+    """Whether the columns that one statement finds in the catalog are those that the next one reads."""
+
     @abstractmethod
     def quote(self, name: str) -> str: ...
 
@@ -30,11 +52,27 @@ class Dialect(ABC):
 
     @abstractmethod
     def begin(self, query: Query, timeout: timedelta | None) -> None:
-        """Ready a connection for one piece of work. `timeout` is unset if the driver keeps the time."""
+        """Ready a connection for one piece of work."""
 
-    @abstractmethod
+    def await_changes(self, query: Query, select: Sql, timeout: timedelta | None) -> None:
+        """Wait until nobody is altering what `select` reads."""
+        return
+
     def isolate(self, query: Query, relation: Relation) -> None:
         """Have the next statement see one moment of the database, if the database allows."""
+        return
+
+    def refuse_row_security(self, query: Query) -> None:
+        """Have the next statement fail if a policy would filter it."""
+        return
+
+    def lift_timeout(self, query: Query) -> None:
+        """Leave the timing of the next statement to the driver."""
+        return
+
+    def rewritten(self, query: Query) -> list[str]:
+        """The tables that the last statement may have found empty, because they were rewritten as it began."""
+        return []
 
     @abstractmethod
     def end(self, query: Query) -> None: ...
@@ -50,30 +88,46 @@ class Dialect(ABC):
     def indexes(self, query: Query, relation: Relation | None = None) -> dict[int, list[Index]]: ...
 
     @abstractmethod
-    def clock(self, query: Query, server_zone: ZoneInfo) -> SourceClock: ...
+    def restrictions(
+        self, query: Query, relation: Relation, columns: Sequence[SourceColumn], filtered: Sql | None
+    ) -> list[Restriction]:
+        """On the rows, and on these columns. `filtered` is a query with the user's own SQL, if there is any."""
+
+    @abstractmethod
+    def clock(self, query: Query, relation: Relation | None = None) -> SourceClock:
+        """As it bears on this relation, or else on the database's own tables."""
+
+    @abstractmethod
+    def server(self, query: Query) -> Server: ...
 
     @abstractmethod
     def estimated_rows(self, query: Query, relation: Relation) -> int | None: ...
 
     @abstractmethod
-    def sample(self, percent: float) -> str:
-        """What follows a table's name to read only that share of its pages."""
+    def sample(self, query: Query, relation: Relation, percent: float) -> str:
+        """What follows a table's name to read only that share of its pages, if it can be sampled."""
 
     @abstractmethod
     def count(self) -> str:
         """The name of the COUNT that goes past 32 bits."""
 
     @abstractmethod
-    def server_findings(self, query: Query, subject: str) -> list[Finding]: ...
+    def first_row(self, values: str, rest: Sql) -> Sql: ...
 
     @abstractmethod
-    def table_findings(self, query: Query, subject: str, relation: Relation) -> list[Finding]: ...
+    def server_findings(self, query: Query, subject: str) -> list[Finding]: ...
+
+    def table_findings(self, query: Query, subject: str, relation: Relation) -> list[Finding]:
+        return []
+
+    @abstractmethod
+    def may_select(self, query: Query, relation: Relation) -> bool: ...
 
     @abstractmethod
     def grant_select(self, query: Query, relation: Relation) -> str: ...
 
     @abstractmethod
-    def create_index(self, relation: Relation, column: SourceColumn) -> str: ...
+    def create_index(self, query: Query, relation: Relation, column: SourceColumn) -> str: ...
 
 
 def fixed(sql: str, kind: Kind, precision: int | None = None, scale: int | None = None) -> Expression:

@@ -4,11 +4,31 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sync_assets.errors import SyncError, TransientError
+from sync_assets.errors import SyncError, TransientError, redact
 
 
-class MissingGrant(SyncError):
+class Explained(SyncError):
+    """An error that keeps its cause and its remedy apart."""
+
+    def __init__(self, subject: str, cause: str, remedy: str) -> None:
+        super().__init__(f"{subject}: {cause}. {remedy}")
+        self.cause, self.remedy = redact(cause), redact(remedy)
+
+
+class Passing(Explained, TransientError):
+    """The same work can succeed when it is tried again."""
+
+
+class MissingGrant(Explained):
     """The server refused a statement for want of a permission."""
+
+
+class BadStatement(Explained):
+    """The server could not compile a statement, or compute one of its values."""
+
+
+class SnapshotRefused(Explained):
+    """A view reads something that cannot be read under SQL Server's SNAPSHOT."""
 
 
 @dataclass(frozen=True)
@@ -23,39 +43,61 @@ class Fault:
 class _Rule(NamedTuple):
     states: tuple[str, ...]
     words: str
-    error: type[SyncError]
+    error: type[Explained]
     remedy: str
 
+
+_CHECK_DATABASE = "Check the database's name in the URL, and that this user may connect to it."
+_SEE_LOG = "The server's log may say more."
 
 # The first rule that fits decides. Words count as well as states because libpq has no state for a failed
 # login, mssql-python hides them, and ODBC files most of SQL Server's errors under 42000.
 _RULES = (
     _Rule(
-        ("IM002", "IM003"), r"can't open lib|data source name not found", SyncError,
+        ("IM002", "IM003"), r"can't open lib|data source name not found", Explained,
         "Install the ODBC driver (for SQL Server, Microsoft's msodbcsql18), and name it in the URL as "
         "`odbcinst -q -d` lists it: ?driver=ODBC+Driver+18+for+SQL+Server. Or use mssql+mssqlpython://.",
     ),
     _Rule(
-        (), r"certificate verify failed|certificate chain|root certificate|does not match host name", SyncError,
+        (), r"certificate verify failed|certificate chain|root certificate|does not match host name", Explained,
         "Install the authority of the server's certificate on this machine. For a self-signed SQL Server, "
         "add TrustServerCertificate=yes to the URL; for PostgreSQL, set sslrootcert.",
     ),
     _Rule(
-        ("53300", "57P03"),
-        r"\((?:10928|10929|40197|40501|40613|4221|4991[89]|49920)\)|service is currently busy"
-        r"|is not currently available|limit for the (?:database|elastic pool) is"
-        r"|too many (?:clients|connections)|connection slots are reserved"
-        r"|database system is (?:starting|shutting|in recovery|not yet)", TransientError,
-        "The server is busy or restarting. If this keeps happening, lower `slices` or the source's pool.",
+        (), r'could not connect to server ""|user mapping not found|for linked server', Passing,
+        "The source cannot reach the server behind a foreign table or a view. Check that link on the source.",
     ),
     _Rule(
-        ("3D000",), r'cannot open database|database "" does not exist', SyncError,
-        "Check the database's name in the URL, and that this user may connect to it.",
+        ("53300",),
+        r" \((?:1204|10928|10929|40501|4991[89]|49920)\)|service is currently busy|currently too busy"
+        r"|limit for the (?:database|elastic pool) is|not enough resources|operations in progress"
+        r"|cannot obtain a lock resource|too many (?:clients|connections)|connection slots are reserved"
+        r"|no more connections allowed", Passing,
+        "The server is busy. If this keeps happening, read fewer tables or `slices` at once.",
+    ),
+    _Rule(
+        ("57P03",),
+        r" \((?:922|976|983|1219|4221|6005|18401|40143|40197|40540|40613)\)|is not currently available"
+        r"|service has encountered an error|read-secondary failed|not in the PRIMARY or SECONDARY role"
+        r"|currently not accessible for queries|shutdown is in progress|is being recovered"
+        r"|high priority DDL|script upgrade mode|database system is (?:starting|shutting|in recovery|not yet)",
+        Passing,
+        "The server is restarting or failing over. If this lasts, check that the URL names one that can be read.",
+    ),
+    # SQL Server says the same of a database that is failing over as of one that does not exist.
+    _Rule((), r"cannot open database", Passing, _CHECK_DATABASE),
+    _Rule(
+        ("3D000",), r'database "" does not exist|no such database|permission denied for database', Explained,
+        _CHECK_DATABASE,
     ),
     _Rule(
         ("28",), r"login failed|authentication failed|no password supplied|pg_hba\.conf"
-        r'|role "" (?:does not exist|is not permitted)', SyncError,
+        r'|role "" (?:does not exist|is not permitted)', Explained,
         "Check the user and the password in the source's URL, and that the server admits this machine.",
+    ),
+    _Rule(
+        (), r"affected by row-level security", Explained,
+        "Give this user BYPASSRLS, or set `allow_row_security: true` on the table if the filter is meant.",
     ),
     _Rule(
         ("42501",), r"permission (?:was )?denied|does not have permission|\((?:229|230|262|297|300)\)",
@@ -64,33 +106,44 @@ _RULES = (
     ),
     _Rule(
         (), r"invalid connection option|invalid \w+ value|unknown keyword|connection string"
-        r"|does not support SSL", SyncError,
+        r"|does not support SSL", Explained,
         "Correct the options in the source's URL.",
     ),
     _Rule(
-        (), r"snapshot isolation is not allowed|\(3952\)", SyncError,
-        "The view reads another database: run ALTER DATABASE ... SET ALLOW_SNAPSHOT_ISOLATION ON there too.",
+        (), r"snapshot isolation is not allowed|remote access is not supported for transaction isolation"
+        r"|isolation level is set to snapshot| \((?:3952|7420|41332)\)", SnapshotRefused,
+        "The view reads something that allows no SNAPSHOT. If that is another database, run ALTER DATABASE ... "
+        "SET ALLOW_SNAPSHOT_ISOLATION ON there too; otherwise sync the tables behind the view.",
     ),
     _Rule(
-        ("40",), r"\bdeadlock(?:ed)?\b|\((?:601|1205|3960|3961)\)|snapshot isolation transaction (?:aborted|failed)"
-        r"|conflict with recovery|due to data movement", TransientError,
+        (), r"encryption scheme mismatch|encrypted with \(|column (?:encryption|master) key", Explained,
+        "A column under Always Encrypted cannot be converted or compared. Leave it out with `exclude`.",
+    ),
+    _Rule(
+        (), r"has not been populated", Explained, "Run REFRESH MATERIALIZED VIEW on the source.",
+    ),
+    _Rule(
+        (), r"unlogged relations during recovery", Explained, "A standby has no unlogged table. Read the primary.",
+    ),
+    _Rule(
+        ("40",), r"\bdeadlock(?:ed)?\b| \((?:601|1205|3958|3960|3961)\)|accessing versioned row"
+        r"|snapshot isolation transaction (?:aborted|failed)|conflict with recovery|due to data movement", Passing,
         "The read collided with other work on the server, and can be run again.",
     ),
     _Rule(
-        ("HYT", "57014", "55P03"), r"\btimed?[ -]?out\b", TransientError,
+        ("HYT", "57014", "55P03"), r"\btimed?[ -]?out\b", Passing,
         "Check that the server can be reached and that no lock blocks the table, or raise the source's "
         "`connect_timeout` or `query_timeout`.",
     ),
     _Rule(
         ("08", "57P"), r"communication link|tcp provider|unable to establish|connection (?:failed|is closed"
         r"|refused|is lost|is bad|is broken|reset|to server)|closed the connection|terminating connection"
-        r"|kill state|resolve host|translate host|consuming input failed|ssl syscall", TransientError,
+        r"|kill state|resolve host|translate host|consuming input failed|ssl syscall", Passing,
         "Check the host and the port in the source's URL, and that the server is up.",
     ),
     _Rule(
-        ("42", "22", "07"), r"syntax|invalid (?:column|object) name|does not exist|conver(?:sion|ting)", SyncError,
-        "Check the table's `where` and `slices`, which must be SQL in the source's own column names. "
-        "If the table was being altered, run again.",
+        ("42", "22", "07"), r"divide by zero|syntax|invalid (?:column|object) name|does not exist|conver(?:sion|ting)",
+        BadStatement, _SEE_LOG,
     ),
 )  # fmt: skip
 
@@ -98,11 +151,11 @@ _QUOTED = re.compile(r""""[^"]*"|(?<!\w)'[^']*'(?!\w)""")
 _NOISE = re.compile(r"\[(?:Microsoft|unixODBC|Driver Manager|SQL Server|ODBC Driver[^\]]*)\]| \(SQL\w+\)")
 
 
-def explain(subject: str, fault: Fault) -> SyncError:
+def explain(subject: str, fault: Fault) -> Explained:
     cause = " ".join(_NOISE.sub("", fault.message).split()).rstrip(".")
     # What the server quotes is the user's, and a column can be named timeout.
     words = _QUOTED.sub('""', cause)
     for rule in _RULES:
         if fault.state.startswith(rule.states) or re.search(rule.words, words, re.IGNORECASE):
-            return rule.error(f"{subject}: {cause}. {rule.remedy}")
-    return SyncError(f"{subject}: {cause}. Run `sync-assets doctor`, and look in the server's log.")
+            return rule.error(subject, cause, rule.remedy)
+    return Explained(subject, cause, _SEE_LOG)

@@ -24,14 +24,21 @@ class Selects:
         condition = slice_condition(self.subject, part, self.layout.table.columns) if part else None
         return Sql(f"SELECT {self._values(names)}\n", self._from(bounds, condition))
 
-    def no_rows(self) -> Sql:
-        """Fails as a read would, for a missing grant or a wrong `where`."""
-        return Sql(f"SELECT {self._values(list(self.layout.expressions))}\n", self._from(Bounds(), "1 = 0"))
+    def first_row(self, bounds: Bounds, part: Slice) -> Sql:
+        condition = slice_condition(self.subject, part, self.layout.table.columns)
+        return self.dialect.first_row(
+            self._values(list(self.layout.expressions)), self._from(bounds, condition)
+        )
 
-    def newest_cursor(self, cursor: SourceColumn) -> Sql:
+    def no_rows(self, clauses: Sequence[str] = ()) -> Sql:
+        """Fails as a read would, for a missing grant or a wrong `where`."""
+        nothing = self._from(Bounds(), *map(users_clause, clauses), "1 = 0")
+        return Sql(f"SELECT {self._values(list(self.layout.expressions))}\n", nothing)
+
+    def newest_cursor(self, cursor: SourceColumn, bounds: Bounds) -> Sql:
         return Sql(
             f"SELECT {cursor.value.sql} FROM (SELECT MAX({cursor.quoted}) AS {cursor.quoted}\n",
-            self._from(Bounds()),
+            self._from(bounds),
             ") AS newest",
         )
 
@@ -58,7 +65,7 @@ class Selects:
             f" GROUP BY {names} HAVING {self.dialect.count()}(*) > 1) AS repeated WHERE _place <= {samples}",
         )
 
-    def cuts(self, key: Sequence[SourceColumn], bounds: Bounds, count: int, percent: float | None) -> Sql:
+    def cuts(self, key: Sequence[SourceColumn], bounds: Bounds, count: int, sample: str = "") -> Sql:
         """The first key of each but the first of `count` equal runs of rows, in order."""
         names = ", ".join(c.quoted for c in key)
         present = [f"{c.quoted} IS NOT NULL" for c in key if c.nullable]
@@ -66,7 +73,7 @@ class Selects:
             f"SELECT {', '.join(str(c.as_text) for c in key)} FROM (SELECT {names}, "
             f"ROW_NUMBER() OVER (ORDER BY {names}) - 1 AS _place, "
             f"{self.dialect.count()}(*) OVER () AS _total\n",
-            self._from(bounds, *present, sample=self.dialect.sample(percent) if percent else ""),
+            self._from(bounds, *present, sample=sample),
             f") AS numbered\nWHERE _place > 0 AND _place * {count} % _total < {count} ORDER BY _place",
         )
 

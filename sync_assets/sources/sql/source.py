@@ -1,8 +1,7 @@
 """One table of a SQL source, for the length of one extraction."""
 
 import threading
-from contextlib import closing
-from datetime import date, datetime
+from datetime import date, datetime, time
 from itertools import takewhile
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -11,22 +10,23 @@ from sync_assets.config import TableConfig
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
-from sync_assets.model.arrow import arrow_schema
-from sync_assets.model.bounds import Bounds
+from sync_assets.model.bounds import Bounds, cursor_bounds, earlier_instant
 from sync_assets.model.identity import Origin, Restriction
 from sync_assets.model.names import split_table_name
 from sync_assets.model.schema import TableSchema
-from sync_assets.model.window import SourceClock
+from sync_assets.model.window import EPOCH, SourceClock, Window
 from sync_assets.sources.base import Finding
-from sync_assets.sources.sql.batches import UnfitValue, bounded
+from sync_assets.sources.sql.address import address
 from sync_assets.sources.sql.catalog import Catalogued
 from sync_assets.sources.sql.database import Database
-from sync_assets.sources.sql.diagnose import diagnose_table, failure
+from sync_assets.sources.sql.diagnose import diagnose_table, failure, refusal
 from sync_assets.sources.sql.dialect import Row
 from sync_assets.sources.sql.drivers import scheme_of
 from sync_assets.sources.sql.drivers.base import Stream
 from sync_assets.sources.sql.exclusions import exclusion_findings
+from sync_assets.sources.sql.faults import MissingGrant
 from sync_assets.sources.sql.layout import find_relation, lay_out, missing_relation
+from sync_assets.sources.sql.reads import Reads
 from sync_assets.sources.sql.selects import Selects
 from sync_assets.sources.sql.slices import Slice, key_ranges
 from sync_assets.sources.sql.statement import Sql
@@ -34,6 +34,7 @@ from sync_assets.sources.sql.statement import Sql
 SAMPLE_ROWS = 200_000
 """Key ranges of a larger table are cut from a sample of about this many rows."""
 _SAMPLE_KEYS = 5
+_LAST_DAY = datetime(9999, 12, 31)
 
 
 class SqlSource:
@@ -49,7 +50,7 @@ class SqlSource:
         self._options = table.options
         self._database = Database(self._subject, table.source)
         self._describing = threading.Lock()
-        self._described: Selects | None = None
+        self._described: Reads | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -65,28 +66,26 @@ class SqlSource:
         return self._selects.layout.schema
 
     def clock(self) -> SourceClock:
-        zone = ZoneInfo(self._source.server_timezone or self._source.timezone)
         relation = self._selects.layout.table.relation
         with self._database.session() as query:
-            clock = self._database.dialect.clock(query, zone)
-        if relation.kind in ("materialized view", "foreign table"):
-            reason = f"{relation} is a {relation.kind}, whose rows are stamped elsewhere; sync the tables behind it"
-            return clock.model_copy(update={"blind_reason": reason})
+            clock = self._database.dialect.clock(query, relation)
+        if clock.replayed_until == EPOCH:
+            return clock.model_copy(update={"replayed_until": self._newest_stamp(clock.now) or EPOCH})
         return clock
 
     def origin(self) -> Origin:
-        from sqlalchemy import make_url
-
-        url = make_url(self._source.url.url())
+        dialect, relation = self._database.dialect, self._selects.layout.table.relation
+        with self._database.session() as query:
+            server = dialect.server(query)
         return Origin(
-            address=f"{url.host}:{url.port}/{url.database}",
-            database_id=url.database or "",
-            server_id="",
-            table=str(self._selects.layout.table.relation),
+            address=f"{address(self._source, dialect.default_port)}/{server.database}",
+            database_id=server.database_id,
+            server_id=server.server_id,
+            table=str(relation),
         )
 
     def restrictions(self) -> tuple[Restriction, ...]:
-        return ()
+        return self._reads.restrictions()
 
     def config_findings(self) -> list[Finding]:
         """Where sync.yaml likely does not say what was meant."""
@@ -125,19 +124,22 @@ class SqlSource:
 
     def read(self, bounds: Bounds, slice: Slice | None = None, schema: TableSchema | None = None) -> Stream:
         schema = schema or self.describe()
-        yield from self._read(self._selects.rows([c.name for c in schema.columns], bounds, slice), schema)
+        select = self._selects.rows([c.name for c in schema.columns], bounds, slice)
+        yield from self._reads.batches(select, schema)
+
+    def first_row(self, bounds: Bounds, slice: Slice) -> Stream:
+        """The beginning of what `read` would give."""
+        return self._reads.batches(self._selects.first_row(bounds, slice), self.describe())
 
     def cancel(self) -> None:
         """End every running query on the server. From then on, this object starts none."""
         self._database.cancel()
 
     def newest_cursor(self) -> datetime | date | None:
-        schema, cursor = self.describe(), self._selects.layout.cursor
-        if cursor is None or schema.cursor is None:
-            return None
-        [batch] = self._read(self._selects.newest_cursor(cursor), schema.only({schema.cursor}))
-        newest: datetime | date | None = batch[0][0].as_py()
-        return newest
+        """Of those that Python can hold, which PostgreSQL's infinity is not."""
+        cursor = self._selects.layout.cursor
+        # SQL Server's smalldatetime ends in 2079, and so cannot be compared with the last day.
+        return self._newest(Bounds() if cursor and cursor.tick == "minute" else Bounds(high=_LAST_DAY))
 
     def null_cursors(self) -> int:
         cursor = self._selects.layout.cursor
@@ -151,19 +153,31 @@ class SqlSource:
             return self._database.dialect.estimated_rows(query, relation)
 
     def diagnose(self) -> list[Finding]:
+        """Describes the table anew, and runs each kind of query that a run does."""
+        self._described = None
         try:
-            found = diagnose_table(self._database, self._selects, self._options, self.null_cursors)
+            self.restrictions()
+            self.check_key(Bounds())
+            list(self.first_row(Bounds(), self.slices(Bounds())[0]))
+            found = diagnose_table(self._database, self._reads, self._options, self.null_cursors)
             return [*found, *self.config_findings()]
+        except MissingGrant as error:
+            return [refusal(self._database, self._selects, error)]
         except SyncError as error:
             return [failure(self._subject, "table", error)]
 
     @property
-    def _selects(self) -> Selects:
+    def _reads(self) -> Reads:
         with self._describing:
             if self._described is None:
                 layout = lay_out(self._subject, self._look_up(), self._table)
-                self._described = Selects(self._subject, self._database.dialect, layout, self._options.where)
+                selects = Selects(self._subject, self._database.dialect, layout, self._options.where)
+                self._described = Reads(self._database, selects, self._source, self._options)
             return self._described
+
+    @property
+    def _selects(self) -> Selects:
+        return self._reads.selects
 
     def _look_up(self) -> Catalogued:
         dialect = self._database.dialect
@@ -180,22 +194,27 @@ class SqlSource:
         return Catalogued(relation, tuple(columns), tuple(indexes))
 
     def _rows(self, select: Sql) -> list[Row]:
-        return self._database.rows(self._selects.layout.table.relation, select)
+        return self._reads.rows(select)
 
-    def _read(self, select: Sql, schema: TableSchema) -> Stream:
-        layout = self._selects.layout
-        widths = [layout.expressions[c.name].max_bytes for c in schema.columns]
-        batches = self._database.read(layout.table.relation, select, arrow_schema(schema.columns), widths)
-        try:
-            with closing(batches):
-                yield from bounded(batches)
-        except UnfitValue as unfit:
-            column = schema.column(unfit.column)
-            raise SyncError(
-                f"{self._subject}: column {column.source_name or column.name} holds {unfit.value!r}, which "
-                f"cannot be loaded as {column.type}. Correct it in the source, leave it out with `where` or "
-                "`exclude`, or sync a view that replaces it."
-            ) from None
+    def _newest(self, bounds: Bounds) -> datetime | date | None:
+        schema, cursor = self.describe(), self._selects.layout.cursor
+        if cursor is None or schema.cursor is None:
+            return None
+        select = self._selects.newest_cursor(cursor, bounds)
+        [batch] = self._reads.batches(select, schema.only({schema.cursor}), landed=False)
+        newest: datetime | date | None = batch[0][0].as_py()
+        return newest
+
+    def _newest_stamp(self, now: datetime) -> datetime | None:
+        """A replica that shows a row has replayed its primary at least until that row was stamped."""
+        zone = ZoneInfo(self._source.timezone)
+        newest = self._newest(cursor_bounds(Window(end=now), self.describe(), zone))
+        if newest is None:
+            return None
+        moment = newest if isinstance(newest, datetime) else datetime.combine(newest, time())
+        if moment.year < EPOCH.year:
+            return None
+        return moment if moment.tzinfo else earlier_instant(moment, zone)
 
     def _key_ranges(self, bounds: Bounds, count: int) -> list[Slice]:
         layout = self._selects.layout
@@ -212,8 +231,10 @@ class SqlSource:
         rows = (self.estimated_rows() if wide else None) or 0
         cuts = []
         if rows > SAMPLE_ROWS:
-            cuts = self._rows(self._selects.cuts(key, bounds, count, 100 * SAMPLE_ROWS / rows))
-        cuts = cuts or self._rows(self._selects.cuts(key, bounds, count, None))
+            with self._database.session() as query:
+                sample = self._database.dialect.sample(query, layout.table.relation, 100 * SAMPLE_ROWS / rows)
+            cuts = self._rows(self._selects.cuts(key, bounds, count, sample))
+        cuts = cuts or self._rows(self._selects.cuts(key, bounds, count))
         return key_ranges(key, list(dict.fromkeys(cuts)))
 
     def _check_clauses(self, clauses: tuple[str, ...], bounds: Bounds) -> None:

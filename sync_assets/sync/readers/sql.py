@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from sync_assets.config.fields import spell_duration
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
+from sync_assets.landing.fit import fit
 from sync_assets.model import clocks
 from sync_assets.model.bounds import Bounds, cursor_bounds
 from sync_assets.model.identity import Origin, Restriction
@@ -17,7 +18,9 @@ from sync_assets.model.window import (
     Window,
     complete_until,
     delta_window,
+    held_back_by,
     overlap_for,
+    resume_point,
     stamp,
 )
 from sync_assets.sources.base import Batches, Finding, Keep
@@ -38,21 +41,22 @@ class SqlReader(Reader):
         self._source = source = SqlSource(task.table)
         self.name, self.zone = source.reader, ZoneInfo(config.timezone)
         self.connections = options.slices if isinstance(options.slices, int) else len(options.slices)
-        self.cancel, self.describe, self.diagnose = source.cancel, source.describe, source.diagnose
+        self.cancel, self.describe, self.diagnose = source.cancel, source.describe, self._diagnose
 
     def span(self, request: Request, mode: Mode, head: Entry | None) -> Span:
         config = self._config
         clock = self._source.clock()
         reached = complete_until(request.end, clock, config.settle)
+        held = held_back_by(request.end, clock, config.settle)
         if self._options.strategy == "snapshot":
-            return Span(
-                Window(), max(reached, head.complete_until) if head and mode != "full" else reached, clock
-            )
+            reached = max(reached, head.complete_until) if head and mode != "full" else reached
+            return Span(Window(), reached, clock, held_back_by=held)
         window = Window() if mode == "full" else Window(end=request.end, future=clock.now)
         best_effort = clock.blind_reason
         if mode == "delta" and head:
             overlap = overlap_for(self._options.overlap, clock, last_read_blind=bool(head.best_effort))
-            window = delta_window(request.start, request.end, head.complete_until, overlap, clock)
+            resumed = resume_point(head.complete_until, head.window, clock)
+            window = delta_window(request.start, request.end, resumed, overlap, clock)
             if reached < head.complete_until:
                 reached, best_effort = head.complete_until, best_effort or head.best_effort
         schema = self.describe()
@@ -61,10 +65,11 @@ class SqlReader(Reader):
                 self.task.table.source_name, clock, ZoneInfo(config.server_timezone or config.timezone)
             )
         clocks.check_skew(self.task.table.source_name, clock, self.task.now(), config.max_clock_skew)
-        self._report_transactions(clock, request.end)
-        return Span(window, reached, clock, best_effort)
+        self._report_delays(clock, request.end)
+        window = window.model_copy(update={"last_commit": clock.last_commit})
+        return Span(window, reached, clock, best_effort, held if reached < request.end else None)
 
-    def _report_transactions(self, clock: SourceClock, end: datetime) -> None:
+    def _report_delays(self, clock: SourceClock, end: datetime) -> None:
         table, logger = self.task.table, self.task.logger
         if clock.blind_reason:
             overlap = spell_duration(overlap_for(self._options.overlap, clock))
@@ -77,6 +82,20 @@ class SqlReader(Reader):
                 f"{table}: a transaction that has been open for {spell_duration(age)} holds complete_until back: "
                 f"{open_.description}. No row is lost, but each run reads from its start until it ends."
             )
+        if (until := clock.replayed_until) and until - self._config.settle < end:
+            (logger.warning if clock.now - until > self._config.every else logger.info)(
+                f"{table}: a replica that is current until {stamp(until)} holds complete_until back: "
+                f"{clock.replica_state}. No row is lost, but each run reads from there until it catches up."
+            )
+
+    def _diagnose(self) -> list[Finding]:
+        findings = self._source.diagnose()
+        if any(finding.fatal for finding in findings):
+            return findings
+        table, schema = self.task.table, self.describe()
+        for batch in self._source.first_row(Bounds(), Slice()):
+            fit(batch, schema, table.options.unfit_values, str(table))
+        return findings
 
     def origin(self) -> Origin:
         return self._source.origin()

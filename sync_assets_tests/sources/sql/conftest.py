@@ -3,9 +3,16 @@ from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
+from pysqlbridge.certificate import self_signed
+from pysqlbridge.logins import Login, LoginStore
+from pysqlbridge.server import start_background
+from sqlalchemy import URL
 
 from sync_assets.local.postgres import Postgres
+from sync_assets_tests.sources.sql.scripted import Script
 from sync_assets_tests.sources.sql.servers import POSTGRES, SQL_SERVER, Scratch, connect, with_driver
+
+PASSWORD = " wi;re@}$ "
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +39,21 @@ def db(request, admin):
     url = with_driver(url, request.param)
     with Scratch(url, admin(url)) as scratch:
         yield scratch
+
+
+@pytest.fixture(scope="session")
+def tds_server():
+    server, _ = start_background(
+        certificate=self_signed(), logins=LoginStore([Login("sync", PASSWORD, False)])
+    )
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture(params=SQL_SERVER)
+def wire(request, tds_server):
+    options = {"TrustServerCertificate": "yes"}
+    url = URL.create("mssql", "sync", PASSWORD, *tds_server.address, tds_server.database, options)
+    tds_server.query_handler = Script(with_driver(url, request.param))
+    return tds_server.query_handler

@@ -22,6 +22,7 @@ from sync_assets.sources.sql.drivers.odbc import connection_string, sql_server_o
 
 POSTGRES = ["postgresql+psycopg", "postgresql+pyodbc"]
 SQL_SERVER = ["mssql+pyodbc", "mssql+mssqlpython"]
+PSYCOPG = POSTGRES[:1]
 EVERYTHING = Bounds()
 
 
@@ -153,8 +154,23 @@ class Scratch(ExitStack):
     def user(self, password="pa;ss@}w$rd+%41{"):
         """The URL of a new PostgreSQL user who has no grant."""
         self.run(f"CREATE USER {self.schema} PASSWORD '{password}'")
-        self.callback(self.run, f"DROP OWNED BY {self.schema}", f"DROP USER {self.schema}")
+        self.callback(self.run, f"DROP OWNED BY {self.schema} CASCADE", f"DROP USER {self.schema}")
         return self.url.set(username=self.schema, password=password)
+
+    def foreign_table(self, name, columns):
+        """A table through which PostgreSQL reads its own `t`."""
+        url = self.url
+        try:
+            self.run(f"CREATE EXTENSION postgres_fdw SCHEMA {self.schema}")
+        except psycopg.NotSupportedError as error:
+            pytest.skip(f"this build of PostgreSQL cannot: {error}")
+        self.run(
+            f"CREATE SERVER {self.schema} FOREIGN DATA WRAPPER postgres_fdw "
+            f"OPTIONS (host '{url.host}', port '{url.port}', dbname '{url.database}')",
+            f"CREATE USER MAPPING FOR CURRENT_USER SERVER {self.schema} "
+            f"OPTIONS (user '{url.username}', password '{url.password}')",
+            f"CREATE FOREIGN TABLE $.{name} ({columns}) SERVER {self.schema} OPTIONS (table_name 't')",
+        )
 
     def needs_sql_server(self, what):
         if self.babelfish:

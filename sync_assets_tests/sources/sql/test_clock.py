@@ -6,7 +6,7 @@ import pytest
 from sync_assets.model.bounds import Bounds, cursor_bounds
 from sync_assets.model.window import Window, complete_until
 from sync_assets.sources.sql import diagnose_source
-from sync_assets_tests.sources.sql.servers import POSTGRES, SQL_SERVER, ids, source_config, through
+from sync_assets_tests.sources.sql.servers import POSTGRES, PSYCOPG, SQL_SERVER, ids, source_config, through
 
 FAR = datetime(2999, 1, 1, tzinfo=UTC)
 
@@ -86,6 +86,44 @@ def test_a_standby_is_blind(db, source, postgres_server):
 def test_a_materialized_view_is_blind(db, source):
     db.run("CREATE MATERIALIZED VIEW $.copy AS SELECT * FROM $.t")
     assert "materialized view" in db.source("$.copy").clock().blind_reason
+
+
+@through(PSYCOPG)
+@pytest.mark.parametrize(
+    ("behind", "reason"),
+    [
+        ("$.t", None),
+        ("$.copy", "reads the materialized view"),
+        ("$.far", "reads the foreign table"),
+        ("$.parent", "reads the foreign table"),
+        ("$.rows()", "gets rows from the function rows"),
+    ],
+)
+def test_a_view_is_as_blind_as_what_it_reads(db, source, behind, reason):
+    db.foreign_table("far", "id int")
+    db.run(
+        "CREATE MATERIALIZED VIEW $.copy AS TABLE $.t",
+        "CREATE TABLE $.parent (id int)",
+        "ALTER TABLE $.far INHERIT $.parent",
+        "CREATE FUNCTION $.rows() RETURNS TABLE (id int) LANGUAGE sql AS 'SELECT id FROM $.copy'",
+        f"CREATE VIEW $.inner AS SELECT id FROM {behind}",
+        "CREATE VIEW $.outer AS TABLE $.inner",
+    )
+    found = db.source("$.outer").clock().blind_reason
+    assert reason in found if reason else found is None
+
+
+@through(POSTGRES)
+@pytest.mark.parametrize("name", ["sync-assets", "pg_dump"])
+def test_no_name_keeps_a_transaction_from_counting(db, source, name):
+    [(began,)] = db.run(f"SET application_name = '{name}'", "BEGIN", "SELECT now()", on=db.connect())
+    assert source.clock().oldest_open.started_at == began
+
+
+@through(POSTGRES)
+def test_the_newest_cursor_passes_over_infinity(db, source):
+    db.run("INSERT INTO $.t VALUES (1, 'infinity'), (2, '2020-01-01Z')")
+    assert source.newest_cursor() == datetime(2020, 1, 1, tzinfo=UTC)
 
 
 @through(SQL_SERVER)

@@ -8,24 +8,20 @@ import select
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-from pysqlbridge.certificate import self_signed
-from pysqlbridge.logins import Login, LoginStore
-from pysqlbridge.server import BridgeServer, start_background
 from pysqlbridge.tds.result import Column, ColumnType, Integer, NVarChar, QueryError, QueryResult
-from sqlalchemy import URL
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.arrow import text_array
 from sync_assets.model.bounds import Bounds
 from sync_assets.sources.sql import diagnose_source
-from sync_assets_tests.sources.sql.servers import SQL_SERVER, open_source, read, source_config, with_driver
+from sync_assets_tests.sources.sql.scripted import result
+from sync_assets_tests.sources.sql.servers import open_source, read, source_config
 
-PASSWORD = " wi;re@}$ "
 NULL_MAX = b"\xff" * 8
 
 
@@ -46,71 +42,6 @@ class Packed(ColumnType):
         if value is None:
             return b"\xff\xff" if self.length_bytes == 2 else b"\0"
         return len(value).to_bytes(self.length_bytes, "little") + value
-
-
-def result(*rows):
-    kinds = (
-        [NVarChar(200) if isinstance(value, str) else Integer(4) for value in rows[0]]
-        if rows
-        else [Integer(4)]
-    )
-    return QueryResult([Column(f"c{i}", kind) for i, kind in enumerate(kinds)], list(rows))
-
-
-@dataclass
-class Script:
-    """Answers each statement by the first phrase that it contains."""
-
-    url: URL | None = None
-    heard: list = field(default_factory=list)
-    answers: dict = field(default_factory=dict)
-
-    def __call__(self, query):
-        prepared = query.procedure == "sp_prep_exec"
-        sql = query.arguments[2] if prepared else query.sql
-        self.heard.append((sql, query.arguments[3:] if prepared else [], query.session))
-        answer = next((a for phrase, a in self.answers.items() if phrase in sql), QueryResult([], []))
-        answer = answer(sql) if callable(answer) else answer
-        if isinstance(answer, QueryError):
-            raise answer
-        return answer
-
-    def table(self, columns, rows, *, snapshots=1, in_memory=0):
-        """`columns` are name, type, bytes and scale; the first is the primary key."""
-        described = [
-            (7, name, t, t, size, 0, scale, 1, "Latin1_General_CI_AS", 2) for name, t, size, scale in columns
-        ]
-        self.answers |= {
-            "FROM sys.tables": result((7, "dbo", "T", 0, 1)),
-            "FROM sys.indexes": result((7, 1, 1, 1, columns[0][0])),
-            "FROM sys.columns": result(*described),
-            "FROM sys.databases": result((snapshots, 0, in_memory)),
-            "FROM [dbo].[T]": rows,
-        }
-
-    def clock(self, oldest, updateability="READ_WRITE", edition=3):
-        self.table([("id", "int", 4, 0)], result(), snapshots=0)
-        now = ("2026-11-01T07:45:00.1234567", -360, updateability, -1, edition, "sync")
-        self.answers |= {"SYSUTCDATETIME": result(now), "FROM sys.dm_tran_active_transactions": oldest}
-
-
-@pytest.fixture(scope="module")
-def server():
-    server, _ = start_background(
-        certificate=self_signed(), logins=LoginStore([Login("sync", PASSWORD, False)])
-    )
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-@pytest.fixture(params=SQL_SERVER)
-def wire(request, server: BridgeServer):
-    url = URL.create(
-        "mssql", "sync", PASSWORD, *server.address, server.database, {"TrustServerCertificate": "yes"}
-    )
-    server.query_handler = Script(with_driver(url, request.param))
-    return server.query_handler
 
 
 def read_table(wire, bounds=None, **options):
@@ -198,7 +129,7 @@ def test_snapshot_isolation_is_used_where_the_database_allows(wire, state, level
     ("number", "message", "passes"),
     [
         (1205, "Transaction (Process ID 51) was deadlocked on lock resources with another process.", True),
-        (3961, "Snapshot isolation transaction failed in database 'a' because of a DDL statement.", True),
+        (3961, "Snapshot isolation transaction failed in database 'shop' because of a DDL statement.", True),
         (601, "Could not continue scan with NOLOCK due to data movement.", True),
         (40501, "The service is currently busy. Retry the request after 10 seconds.", True),
         (10928, "Resource ID : 1. The request limit for the database is 30 and has been reached.", True),
@@ -231,9 +162,9 @@ def test_an_error_after_the_first_rows_fails_the_read(wire):
 
 
 @pytest.fixture
-def stalled(wire, server, monkeypatch):
+def stalled(wire, tds_server, monkeypatch):
     """The read gets no answer until the client speaks again, which in TDS can only be to cancel."""
-    here, serve = threading.local(), server.finish_request
+    here, serve = threading.local(), tds_server.finish_request
     waiting, interrupted = threading.Event(), threading.Event()
 
     def serve_and_remember(connection, address):
@@ -246,7 +177,7 @@ def stalled(wire, server, monkeypatch):
             interrupted.set()
         return result((1,))
 
-    monkeypatch.setattr(server, "finish_request", serve_and_remember)
+    monkeypatch.setattr(tds_server, "finish_request", serve_and_remember)
     wire.table([("id", "int", 4, 0)], stall)
     return waiting, interrupted
 
@@ -315,16 +246,3 @@ def test_doctor_asks_for_snapshot_isolation(wire):
     wire.answers["ProductVersion"] = result(("16.0", "Shop", "sync"))
     fixes = [f.fix for f in diagnose_source("shop", source_config(wire.url)) if f.fix]
     assert fixes == ["ALTER DATABASE [Shop] SET ALLOW_SNAPSHOT_ISOLATION ON;"]
-
-
-def test_doctor_notices_rows_and_values_that_the_server_hides(wire):
-    wire.table([("id", "int", 4, 0)], result())
-    wire.answers |= {
-        "OBJECT_ID('sys.security_predicates')": result((-1, -2)),
-        "FROM sys.security_predicates": result(("ByTenant",)),
-        "FROM sys.masked_columns": result(("Email",)),
-    }
-    with open_source(wire.url, "dbo.T") as source:
-        policy, mask = (f.detail for f in source.diagnose() if f.fix)
-    assert "ByTenant" in policy
-    assert "Email" in mask
