@@ -1,12 +1,14 @@
 """`doctor` passes only what a run can do, and each fix that it prints works."""
 
 import json
+import logging
 import re
 
 import boto3
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.server import OneRosterServer
@@ -258,3 +260,18 @@ def test_a_log_that_feeds_another_target_fails(world):
     world.configure(target_schema=f"{world.name}_staging")
     [(problem, _)] = failures(world)
     assert "a `landing.prefix` of its own" in problem
+
+
+def test_what_both_the_source_and_the_plan_warn_of_is_said_once(world):
+    world.source(f"CREATE USER {world.name} PASSWORD 'unused-secret' IN ROLE pg_read_all_data")
+    world.source("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
+    url = make_url(world.env["SOURCE_URL"]).set(username=world.name, password="unused-secret")
+    world.configure(url=url.render_as_string(hide_password=False))
+    world.sync(10)
+    logged = world.lines.text(logging.WARNING)
+
+    code, output = world.cli("doctor")
+
+    assert code == 0
+    for words in ("allow_row_security", "best effort"):
+        assert (logged.count(words), output.count(words)) == (1, 1), output
