@@ -98,14 +98,16 @@ def complete_until(end: datetime, clock: SourceClock, settle: timedelta) -> date
 
 
 def held_back_by(end: datetime, clock: SourceClock, settle: timedelta) -> str | None:
-    """A sentence on what keeps `complete_until` short of where the clock alone would put it."""
+    """A phrase that names what keeps `complete_until` short of where the clock alone would put it."""
     causes = []
     if open_ := clock.oldest_open:
         since = stamp(open_.started_at.replace(microsecond=0))
-        causes.append((open_.started_at, f"A transaction has been open since {since}: {open_.description}."))
+        causes.append(
+            (open_.started_at, f"a transaction that has been open since {since} ({open_.description}).")
+        )
     if until := clock.replayed_until:
         reach = "no known time" if until == EPOCH else stamp(until.replace(microsecond=0))
-        causes.append((until, f"The replica is current until {reach}: {clock.replica_state}."))
+        causes.append((until, f"a replica that is current until {reach} ({clock.replica_state})."))
     unhindered = floor(min(end, clock.now - settle), timedelta(seconds=1))
     return min(causes)[1] if complete_until(end, clock, settle) < unhindered else None
 

@@ -17,6 +17,7 @@ from sync_assets.local.postgres import Postgres
 from sync_assets.sync.extract import extract, land, plan
 from sync_assets.sync.publish import publish
 from sync_assets.sync.readers import Request
+from sync_assets.sync.verify import verify
 from sync_assets_tests.sources.sql.servers import eventually
 from sync_assets_tests.world import at
 
@@ -69,7 +70,7 @@ def test_a_writer_that_inherits_our_name_from_a_pooler_still_holds_the_window_ba
 
     assert sync_now(world).held_back_by is None
     assert world.items() == {1: "late"}
-    assert held.held_back_by.startswith("A transaction has been open since ")
+    assert held.held_back_by.startswith("a transaction that has been open since ")
     assert f"pid {pid}, user " in held.held_back_by
 
 
@@ -131,6 +132,8 @@ def test_a_standby_of_an_idle_primary_moves_on_and_one_that_is_cut_off_further_u
         written = datetime.now(UTC)
         eventually(lambda: sync_now(world).complete_until > written)
         assert world.items() == {}
+        world.target("INSERT INTO items (id, _extraction_id, _entry) VALUES (9, 'stray', 1)")
+        assert verify(world.task(), repair=True, allow_drop=True).repair
 
         link.execute(psycopg.sql.SQL("ALTER SYSTEM SET primary_conninfo = {}").format(upstream))
         link.execute("SELECT pg_reload_conf()")

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.errors import SyncError
-from sync_assets.sources.sql.catalog import Relation
 from sync_assets.sources.sql.dialect import Dialect, Query, Row
 from sync_assets.sources.sql.drivers import load_driver
 from sync_assets.sources.sql.drivers.base import CANCEL_SECONDS, Connection, Driver, Stream, Widths
@@ -70,12 +69,6 @@ class Database:
     def session(self) -> Iterator[Query]:
         with self.borrow() as session:
             yield session.query
-
-    def rows(self, relation: Relation, select: Sql) -> list[Row]:
-        """The result of a small query of a table's rows, for advice. What a run relies on goes through `Reads`."""
-        with self.session() as query:
-            self.dialect.isolate(query, relation)
-            return query(select)
 
     def cancel(self) -> None:
         """End every running statement, and refuse new ones."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -80,9 +80,15 @@ class Dialect(ABC):
     @abstractmethod
     def relations(self, query: Query, name: str | None = None) -> list[Relation]: ...
 
-    @abstractmethod
     def columns(self, query: Query, relation: Relation | None = None) -> dict[int, list[SourceColumn]]:
         """By relation id; of every relation if none is given."""
+        found = defaultdict(list)
+        for relation_id, column in self._each_column(query, relation):
+            found[relation_id].append(column)
+        return found
+
+    @abstractmethod
+    def _each_column(self, query: Query, relation: Relation | None) -> Iterator[tuple[int, SourceColumn]]: ...
 
     @abstractmethod
     def indexes(self, query: Query, relation: Relation | None = None) -> dict[int, list[Index]]: ...

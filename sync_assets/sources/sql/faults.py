@@ -64,8 +64,12 @@ _RULES = (
         "add TrustServerCertificate=yes to the URL; for PostgreSQL, set sslrootcert.",
     ),
     _Rule(
-        (), r'could not connect to server ""|user mapping not found|for linked server', Passing,
+        (), r'could not connect to server ""|for linked server', Passing,
         "The source cannot reach the server behind a foreign table or a view. Check that link on the source.",
+    ),
+    _Rule(
+        (), r"user mapping not found", Explained,
+        "Run CREATE USER MAPPING for this user and the server behind the foreign table.",
     ),
     _Rule(
         ("53300",),
@@ -142,8 +146,8 @@ _RULES = (
         "Check the host and the port in the source's URL, and that the server is up.",
     ),
     _Rule(
-        ("42", "22", "07"), r"divide by zero|syntax|invalid (?:column|object) name|does not exist|conver(?:sion|ting)",
-        BadStatement, _SEE_LOG,
+        ("42", "22", "07"), r"syntax|invalid (?:column|object) name|does not exist|conver(?:sion|ting)"
+        r"|by zero|out of range|overflow|invalid (?:datetime|character)", BadStatement, _SEE_LOG,
     ),
 )  # fmt: skip
 

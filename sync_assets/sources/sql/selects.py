@@ -24,10 +24,10 @@ class Selects:
         condition = slice_condition(self.subject, part, self.layout.table.columns) if part else None
         return Sql(f"SELECT {self._values(names)}\n", self._from(bounds, condition))
 
-    def first_row(self, bounds: Bounds, part: Slice) -> Sql:
+    def first_row(self, part: Slice) -> Sql:
         condition = slice_condition(self.subject, part, self.layout.table.columns)
         return self.dialect.first_row(
-            self._values(list(self.layout.expressions)), self._from(bounds, condition)
+            self._values(list(self.layout.expressions)), self._from(Bounds(), condition)
         )
 
     def no_rows(self, clauses: Sequence[str] = ()) -> Sql:

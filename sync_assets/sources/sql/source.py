@@ -1,10 +1,13 @@
 """One table of a SQL source, for the length of one extraction."""
 
 import threading
+from collections.abc import Callable
 from datetime import date, datetime, time
 from itertools import takewhile
 from typing import Self
 from zoneinfo import ZoneInfo
+
+import pyarrow as pa
 
 from sync_assets.config import TableConfig
 from sync_assets.config.sources import SqlSourceConfig
@@ -127,10 +130,6 @@ class SqlSource:
         select = self._selects.rows([c.name for c in schema.columns], bounds, slice)
         yield from self._reads.batches(select, schema)
 
-    def first_row(self, bounds: Bounds, slice: Slice) -> Stream:
-        """The beginning of what `read` would give."""
-        return self._reads.batches(self._selects.first_row(bounds, slice), self.describe())
-
     def cancel(self) -> None:
         """End every running query on the server. From then on, this object starts none."""
         self._database.cancel()
@@ -152,13 +151,16 @@ class SqlSource:
         with self._database.session() as query:
             return self._database.dialect.estimated_rows(query, relation)
 
-    def diagnose(self) -> list[Finding]:
-        """Describes the table anew, and runs each kind of query that a run does."""
+    def diagnose(self, try_row: Callable[[pa.RecordBatch], object] = lambda _: None) -> list[Finding]:
+        """Describes the table anew, runs each kind of query that a run does, and gives `try_row` a row."""
         self._described = None
         try:
             self.restrictions()
             self.check_key(Bounds())
-            list(self.first_row(Bounds(), self.slices(Bounds())[0]))
+            # In a list of clauses, the first may well match no row.
+            for part in dict.fromkeys([self.slices(Bounds())[0], Slice()]):
+                for batch in self._reads.batches(self._selects.first_row(part), self.describe()):
+                    try_row(batch)
             found = diagnose_table(self._database, self._reads, self._options, self.null_cursors)
             return [*found, *self.config_findings()]
         except MissingGrant as error:

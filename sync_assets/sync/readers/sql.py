@@ -55,7 +55,7 @@ class SqlReader(Reader):
         best_effort = clock.blind_reason
         if mode == "delta" and head:
             overlap = overlap_for(self._options.overlap, clock, last_read_blind=bool(head.best_effort))
-            resumed = resume_point(head.complete_until, head.window, clock)
+            resumed = resume_point(head.complete_until, self._last_window(head), clock)
             window = delta_window(request.start, request.end, resumed, overlap, clock)
             if reached < head.complete_until:
                 reached, best_effort = head.complete_until, best_effort or head.best_effort
@@ -88,14 +88,16 @@ class SqlReader(Reader):
                 f"{clock.replica_state}. No row is lost, but each run reads from there until it catches up."
             )
 
+    def _last_window(self, entry: Entry) -> Window:
+        while entry.mode == "repair":
+            entry = self.task.log.entry(entry.number - 1)
+        return entry.window
+
     def _diagnose(self) -> list[Finding]:
-        findings = self._source.diagnose()
-        if any(finding.fatal for finding in findings):
-            return findings
-        table, schema = self.task.table, self.describe()
-        for batch in self._source.first_row(Bounds(), Slice()):
-            fit(batch, schema, table.options.unfit_values, str(table))
-        return findings
+        table = self.task.table
+        return self._source.diagnose(
+            lambda batch: fit(batch, self.describe(), table.options.unfit_values, str(table))
+        )
 
     def origin(self) -> Origin:
         return self._source.origin()

@@ -24,7 +24,7 @@ def behind(db, statements, work):
     """The result of `work`, which starts while the statements are uncommitted and waits for them."""
     writer = db.connect()
     db.run("BEGIN TRANSACTION", *statements, on=writer)
-    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
+    waiting = "SELECT 1 FROM pg_catalog.pg_locks WHERE granted = 'f'"
     if db.mssql and not db.babelfish:
         waiting = "SELECT 1 FROM sys.dm_tran_locks WHERE request_status = 'WAIT'"
     with ThreadPoolExecutor(1) as pool:

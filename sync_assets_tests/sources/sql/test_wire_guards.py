@@ -83,9 +83,7 @@ def test_a_policy_on_a_table_behind_a_view_is_found(wire, source):
 def test_a_policy_that_cannot_be_seen_shows_in_the_count_of_rows(wire, source, shown, hidden):
     wire.table([ID], result())
     with_policies(wire, visible=0)
-    wire.prefer(
-        {"FROM sys.partitions": result((1000,)), "READUNCOMMITTED": result((shown,)), "IS NULL": result((0,))}
-    )
+    wire.prefer({"FROM sys.partitions": result((1000,)), "NOLOCK": result((shown,)), "IS NULL": result((0,))})
     wire.prefer(
         {"FROM sys.columns": wire.answers["FROM sys.columns"], "FROM sys.databases": result((0, 0, 0))}
     )

@@ -1,7 +1,6 @@
 """All SQL that is particular to PostgreSQL."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from sync_assets.model.identity import Restriction
@@ -58,13 +57,9 @@ class Postgres(Dialect):
     def relations(self, query: Query, name: str | None = None) -> list[Relation]:
         return catalog.relations(query, name)
 
-    def columns(self, query: Query, relation: Relation | None = None) -> dict[int, list[SourceColumn]]:
-        found = defaultdict(list)
+    def _each_column(self, query: Query, relation: Relation | None) -> Iterator[tuple[int, SourceColumn]]:
         for id_, attribute in catalog.attributes(query, relation):
-            found[id_].append(
-                source_column(attribute, self.quote(attribute.name), as_text=self._values_as_text)
-            )
-        return found
+            yield id_, source_column(attribute, self.quote(attribute.name), as_text=self._values_as_text)
 
     def indexes(self, query: Query, relation: Relation | None = None) -> dict[int, list[Index]]:
         return catalog.indexes(query, relation)

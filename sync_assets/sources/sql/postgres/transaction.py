@@ -10,11 +10,13 @@ OWN_LOCK = (0x73796E63, 0x61737374)
 """The advisory lock that marks a transaction as ours. Unlike a session's name, no pooler can pass it on."""
 
 # Only SET LOCAL: behind PgBouncer, a session's settings would pass to other clients.
+# The planner overrates our recursive queries of the catalog, and would take longer to compile than to run them.
 _BEGIN = """BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 SET LOCAL statement_timeout = {milliseconds}; SET LOCAL idle_in_transaction_session_timeout = 0;
 SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;
 SET LOCAL bytea_output = hex; SET LOCAL xmlbinary = base64; SET LOCAL quote_all_identifiers = off;
 SET LOCAL row_security = on; SET LOCAL gin_fuzzy_search_limit = 0; SET LOCAL cursor_tuple_fraction = 1;
+SET LOCAL jit = off;
 SELECT pg_try_advisory_xact_lock_shared({lock[0]}, {lock[1]})::int"""
 
 # pg_class is read through the snapshot, while these functions see the present.

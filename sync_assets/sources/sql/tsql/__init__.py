@@ -1,7 +1,6 @@
 """All SQL that is particular to SQL Server."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from sync_assets.model.identity import Restriction
@@ -70,13 +69,9 @@ class TransactSql(Dialect):
     def relations(self, query: Query, name: str | None = None) -> list[Relation]:
         return catalog.relations(query, name)
 
-    def columns(self, query: Query, relation: Relation | None = None) -> dict[int, list[SourceColumn]]:
-        found = defaultdict(list)
+    def _each_column(self, query: Query, relation: Relation | None) -> Iterator[tuple[int, SourceColumn]]:
         for id_, attribute in catalog.attributes(query, relation):
-            found[id_].append(
-                source_column(attribute, self.quote(attribute.name), text_as_bytes=self._text_as_bytes)
-            )
-        return found
+            yield id_, source_column(attribute, self.quote(attribute.name), text_as_bytes=self._text_as_bytes)
 
     def indexes(self, query: Query, relation: Relation | None = None) -> dict[int, list[Index]]:
         return catalog.indexes(query, relation)
@@ -85,7 +80,10 @@ class TransactSql(Dialect):
         self, query: Query, relation: Relation, columns: Sequence[SourceColumn], filtered: Sql | None
     ) -> list[Restriction]:
         qualified = self.qualified(relation)
-        return [*row_security(query, relation, qualified), *masking(query, relation, qualified, columns)]
+        return [
+            *row_security(query, relation, qualified, columns[0]),
+            *masking(query, relation, qualified, columns),
+        ]
 
     def clock(self, query: Query, relation: Relation | None = None) -> SourceClock:
         return read_clock(query, relation, self.quote)

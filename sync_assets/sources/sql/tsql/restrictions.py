@@ -22,10 +22,8 @@ SELECT OBJECT_SCHEMA_NAME(f.target_object_id) + N'.' + OBJECT_NAME(f.target_obje
 FROM sys.security_predicates AS f JOIN sys.security_policies AS p ON p.object_id = f.object_id
 WHERE f.target_object_id IN ({ids}) AND f.predicate_type = 0 AND p.is_enabled = 1 ORDER BY 1"""
 
-# sys.partitions counts uncommitted rows too.
-_VISIBLE = (
-    "SELECT COUNT(*) FROM (SELECT TOP ({most}) 1 AS one FROM {table} WITH (READUNCOMMITTED)) AS visible"
-)
+# sys.partitions counts uncommitted rows too. A query that names no column needs a grant on them all.
+_VISIBLE = "SELECT COUNT(*) FROM (SELECT TOP ({most}) {column} FROM {table} WITH (NOLOCK)) AS visible"
 
 # Before SQL Server 2022, UNMASK is granted only on a database, and the question about a column gives NULL.
 _MASKED = """
@@ -35,7 +33,9 @@ SELECT name FROM sys.masked_columns WHERE object_id = {id} AND is_masked = 1 AND
   HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'))"""
 
 
-def row_security(query: Query, relation: Relation, qualified: str) -> list[Restriction]:
+def row_security(
+    query: Query, relation: Relation, qualified: str, any_column: SourceColumn
+) -> list[Restriction]:
     if not exists(query, "security_predicates"):
         return []
     found = [
@@ -49,7 +49,8 @@ def row_security(query: Query, relation: Relation, qualified: str) -> list[Restr
     if found or relation.kind == "view":
         return found
     [(sees_policies, _, user)] = query(_SEES_POLICIES)
-    if sees_policies or not all(_shows_fewer(query, relation, qualified) for _ in range(_COUNT_TRIES)):
+    count = _VISIBLE.format(most=COUNTED_ROWS, column=any_column.quoted, table=qualified)
+    if sees_policies or not all(_shows_fewer(query, relation, count) for _ in range(_COUNT_TRIES)):
         return []
     remedy = f"It stores more rows than it shows; after GRANT VIEW DEFINITION TO {user}, the policy is named."
     return [Restriction(kind="row_security", on=str(relation), remedy=remedy)]
@@ -71,7 +72,9 @@ def unseen_policies(query: Query, subject: str, relation: Relation) -> list[Find
 def masking(
     query: Query, relation: Relation, qualified: str, columns: Sequence[SourceColumn]
 ) -> list[Restriction]:
-    if not exists(query, "masked_columns"):
+    # Ciphertext takes no mask, and no function.
+    columns = [c for c in columns if not c.is_encrypted]
+    if not columns or not exists(query, "masked_columns"):
         return []
     masked = {name for (name,) in query(_MASKED.format(id=relation.id))}
     # The catalog shows no mask on a view's column or a computed one. But any number made from one reads as 0.
@@ -89,11 +92,11 @@ def masking(
     ]
 
 
-def _shows_fewer(query: Query, relation: Relation, qualified: str) -> bool:
-    """Whether a query finds fewer rows than sys.partitions, which no policy filters."""
+def _shows_fewer(query: Query, relation: Relation, count: str) -> bool:
+    """Whether `count` finds fewer rows than sys.partitions, which no policy filters."""
     before = estimated_rows(query, relation)
     if not before:
         return False
-    [(visible,)] = query(_VISIBLE.format(most=COUNTED_ROWS, table=qualified))
+    [(visible,)] = query(count)
     stored = min(before, estimated_rows(query, relation) or 0, COUNTED_ROWS)
     return int(visible) < stored * (1 - _COUNT_TOLERANCE)
