@@ -14,6 +14,7 @@ from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError
 from sync_assets.local.postgres import Postgres
+from sync_assets.sources.sql import SqlSource
 from sync_assets.sync.extract import extract, land, plan
 from sync_assets.sync.publish import publish
 from sync_assets.sync.readers import Request
@@ -191,6 +192,21 @@ def test_row_security_that_is_switched_on_fails_each_run_until_it_is_declared(wo
 
     world.configure({"items": {"allow_row_security": True}})
     assert world.extract(20).rows == 0
+
+
+def test_a_value_that_outgrows_its_column_during_a_run_arrives_whole_by_a_retry(world, monkeypatch):
+    world.configure({"items": {"unfit_values": "truncate"}})
+    check_key, long = SqlSource.check_key, "Feathers" * 20
+
+    def widen_first(*arguments):
+        world.source("ALTER TABLE items ALTER name TYPE varchar(200)")
+        world.put(1, long, 1)
+        check_key(*arguments)
+
+    monkeypatch.setattr(SqlSource, "check_key", widen_first)
+    monkeypatch.setattr("sync_assets.defs.failures.FIRST_WAIT_SECONDS", 0)
+
+    assert (world.run(10).retries, world.items()) == (1, {1: long})
 
 
 def test_doctor_fails_on_a_first_row_that_a_run_could_not_load(world):

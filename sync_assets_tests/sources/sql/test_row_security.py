@@ -2,7 +2,7 @@
 
 import pytest
 
-from sync_assets.errors import TransientError
+from sync_assets.errors import SyncError, TransientError
 from sync_assets_tests.sources.sql.servers import POSTGRES, PSYCOPG, ids, through
 
 SECURE = ("ALTER TABLE $.t ENABLE ROW LEVEL SECURITY", "CREATE POLICY odd ON $.t USING (id = 1)")
@@ -61,6 +61,20 @@ def test_row_security_behind_a_function_or_in_a_filter_is_reported(db, url):
     assert [source.restrictions() for source in sources()] == [(), ()]
     db.run(*SECURE)
     assert [([r.kind for r in s.restrictions()], ids(s)) for s in sources()] == [(["row_security"], [1])] * 2
+
+
+@through(PSYCOPG)
+def test_row_security_that_only_the_read_meets_fails_it_until_it_is_declared(db, url):
+    db.table("id int", "1", "2", name="open")
+    db.run(
+        *SECURE,
+        "CREATE FUNCTION $.known(wanted int) RETURNS bool LANGUAGE plpgsql "
+        "AS 'BEGIN RETURN wanted IN (TABLE $.t); END'",
+    )
+    options = {"url": url, "where": f"{db.schema}.known(id)"}
+    with pytest.raises(SyncError, match="row-level security.*allow_row_security"):
+        ids(db.source("$.open", **options))
+    assert ids(db.source("$.open", allow_row_security=True, **options)) == [1]
 
 
 @through(POSTGRES)
