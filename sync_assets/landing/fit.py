@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -111,8 +110,6 @@ def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: U
 
 
 def _fit_array(array: pa.Array, column: Column, policy: UnfitPolicy) -> tuple[pa.Array, dict[int, Unfit]]:
-    if column.type.precision == 19:
-        return _fit_64_bits(array)
     if column.type.kind not in _MEND or not _suspect(array, column):
         return array, {}
     values, unfit = array.view(pa.binary()).to_pylist(), {}
@@ -120,15 +117,6 @@ def _fit_array(array: pa.Array, column: Column, policy: UnfitPolicy) -> tuple[pa
         unfit[row] = Unfit(values[row], mended.problem)
         values[row] = mended.truncated if policy == "truncate" else mended.nulled
     return pa.array(values, pa.binary()).view(array.type), unfit
-
-
-def _fit_64_bits(array: pa.Array) -> tuple[pa.Array, dict[int, Unfit]]:
-    """Redshift keeps a DECIMAL(19) in 64 bits, which stop short of nineteen nines."""
-    limit = Decimal(2**63 - 1).scaleb(-array.type.scale)
-    beyond = pc.greater(pc.abs(array), pa.scalar(limit, array.type))
-    rows = pc.indices_nonzero(beyond).to_pylist()
-    unfit = {row: Unfit(str(array[row]).encode(), f"is beyond ±{limit} in 19 digits") for row in rows}
-    return pc.if_else(beyond, None, array) if unfit else array, unfit
 
 
 def _suspect(array: pa.Array, column: Column) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sync_assets.errors import SyncError
-from sync_assets.model.schema import MAX_DECIMAL_DIGITS, Column, Kind, Type
+from sync_assets.model.schema import MAX_DECIMAL_DIGITS, Column, Kind, Type, beyond_64_bits
 
 _INTEGER_DIGITS: dict[Kind, int] = {"int16": 5, "int32": 10, "int64": 19}
 _HOLDS: dict[Kind, tuple[Kind, ...]] = {
@@ -26,7 +26,7 @@ def widest(one: Type, other: Type) -> Type | None:
     if (first := _digits(one)) and (second := _digits(other)):
         whole, scale = max(first[0], second[0]), max(first[1], second[1])
         if whole + scale <= MAX_DECIMAL_DIGITS:
-            return Type(kind="decimal", precision=whole + scale, scale=scale)
+            return beyond_64_bits(Type(kind="decimal", precision=whole + scale, scale=scale))
     return None
 
 
@@ -66,9 +66,16 @@ def changes(old: Iterable[Column], new: Iterable[Column]) -> list[str]:
         *(
             f"column {n} changed from {_spelled(before[n])} to {_spelled(c)}"
             for n, c in after.items()
-            if n in before and before[n].type != c.type
+            if n in before and _retyped(before[n], c)
         ),
     ]
+
+
+def _retyped(old: Column, new: Column) -> bool:
+    """19 digits and 20 are one type in Redshift, and format 1 has 19 where later readings have 20."""
+    if new.type.precision == 20 and beyond_64_bits(old.type) == new.type:
+        return old.source_type != new.source_type
+    return old.type != new.type
 
 
 def _spelled(column: Column) -> str:

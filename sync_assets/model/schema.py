@@ -29,6 +29,11 @@ class Type(Value):
         return f"{self.kind}({sizes})" if sizes else self.kind
 
 
+def beyond_64_bits(type_: Type) -> Type:
+    """The type that holds all its values in Redshift, whose DECIMAL(19) has 64 bits and stops short of 19 nines."""
+    return type_.model_copy(update={"precision": 20}) if type_.precision == 19 else type_
+
+
 class Column(Value):
     name: str
     type: Type

@@ -114,6 +114,10 @@ class Attempt:
         ]
         staged = list(stage(task.log, self.work, manifests, self.restage))
         repeats = sum(staging.check(task.warehouse, s, str(task.table)) for s in staged)
+        changes = [
+            shape.with_demands(task.warehouse, place, held, change, staged)
+            for held, change in zip(filter(None, state.targets.values()), changes, strict=True)
+        ]
 
         at, oids, ddl = state.position, [], []
         for name, held in state.targets.items():

@@ -1,12 +1,13 @@
 """Giving a target the columns that a publication needs, in place, so that its views and grants survive."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from sync_assets.errors import SyncError
 from sync_assets.model.evolution import incompatible, widest
 from sync_assets.model.names import column_name
-from sync_assets.model.schema import EXTRACTION_ID, Column, Type
+from sync_assets.model.schema import EXTRACTION_ID, Column, Type, beyond_64_bits
 from sync_assets.warehouse import position
 from sync_assets.warehouse.catalog import Relation, bound_views, relations
 from sync_assets.warehouse.executor import Executor
@@ -14,6 +15,7 @@ from sync_assets.warehouse.layout import released
 from sync_assets.warehouse.place import Place
 from sync_assets.warehouse.position import Position
 from sync_assets.warehouse.sql import column_sql, names, parse_type, quote, type_sql
+from sync_assets.warehouse.staging import Staged
 from sync_assets.warehouse.work import Work
 
 
@@ -24,6 +26,8 @@ class Change:
     widen: dict[str, Type]
     retype: dict[str, Type]
     """Columns whose old values cannot be kept. Only a publication that replaces every row has any."""
+    widen_on_demand: dict[str, Type]
+    """DECIMAL(19) columns, which keep their place and their views until a value needs a 20th digit."""
 
 
 def needed_change(
@@ -41,7 +45,7 @@ def needed_change(
             f"{label} exists, but sync-assets did not make it: it has no {EXTRACTION_ID.name} column. It was left "
             "alone. Rename or drop it, or choose another `target` in sync.yaml."
         )
-    change = Change(name, {}, {}, {})
+    change = Change(name, {}, {}, {}, {})
     for column in columns:
         if column.name not in target.columns:
             change.add[column.name] = column.type
@@ -50,15 +54,36 @@ def needed_change(
         wide = held and widest(held, column.type)
         if wide is None and not replaces:
             raise incompatible(label, column.name, target.columns[column.name], type_sql(column.type))
-        if wide is None or wide != held:
+        if held and wide and wide != held and wide == beyond_64_bits(held):
+            change.widen_on_demand[column.name] = wide
+        elif wide is None or wide != held:
             (change.widen if wide else change.retype)[column.name] = wide or column.type
-            if views := bound_views(warehouse, target, column.name):
-                raise SyncError(
-                    f"{label}: column {column.name} must change from {target.columns[column.name]} to "
-                    f"{type_sql(wide or column.type)}, and the view {', '.join(views)} is bound to it. Nothing was "
-                    "published. Recreate the view WITH NO SCHEMA BINDING, or drop it for one run."
-                )
+            _check_unbound(warehouse, label, target, column.name, wide or column.type)
     return change
+
+
+def with_demands(
+    warehouse: Executor, place: Place, target: Relation, change: Change, staged: Sequence[Staged]
+) -> Change:
+    """The change, also widening each DECIMAL(19) column for which a staged value is beyond 64 bits."""
+    widen = dict(change.widen)
+    for name, wide in change.widen_on_demand.items():
+        limit = f"{Decimal(2**63 - 1).scaleb(-(wide.scale or 0)):f}"
+        beyond = f"{quote(name)} > {limit} OR {quote(name)} < -{limit}"
+        tables = [s.table for s in staged if s.role == "rows" and name in (c.name for c in s.schema.columns)]
+        if any(warehouse.query(f"SELECT 1 FROM {table} WHERE {beyond} LIMIT 1") for table in tables):
+            _check_unbound(warehouse, f"{place.schema}.{change.target}", target, name, wide)
+            widen[name] = wide
+    return replace(change, widen=widen)
+
+
+def _check_unbound(warehouse: Executor, label: str, target: Relation, column: str, type_: Type) -> None:
+    if views := bound_views(warehouse, target, column):
+        raise SyncError(
+            f"{label}: column {column} must change from {target.columns[column]} to {type_sql(type_)}, and the "
+            f"view {', '.join(views)} is bound to it. Nothing was published. Recreate the view WITH NO SCHEMA "
+            "BINDING, or drop it for one run."
+        )
 
 
 def create_aside(work: Work, name: str, columns: tuple[Column, ...]) -> tuple[int, str]:

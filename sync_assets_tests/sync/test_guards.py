@@ -52,11 +52,3 @@ def test_mark_needs_a_key(world):
     world.configure({"items": {"strategy": "snapshot", "exclude": "id", "deletes": "mark"}})
     with pytest.raises(SyncError, match="`deletes: mark` needs a key"):
         world.extract(10)
-
-
-def test_a_decimal_that_redshift_cannot_keep_in_19_digits_lands_nothing(world):
-    world.source("ALTER TABLE items ADD COLUMN total numeric(19,4)")
-    world.source("INSERT INTO items (id, total) VALUES (1, -922337203685477.5807), (3, 922337203685477.5808)")
-    with pytest.raises(SyncError, match="id=3, column total is beyond ±922337203685477.5807"):
-        world.extract(10)
-    assert world.objects() == []

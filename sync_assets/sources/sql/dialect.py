@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sync_assets.model.identity import Restriction
-from sync_assets.model.schema import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Kind, Type
+from sync_assets.model.schema import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Kind, Type, beyond_64_bits
 from sync_assets.model.window import SourceClock
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.catalog import Expression, Index, Relation, SourceColumn
@@ -137,7 +137,8 @@ class Dialect(ABC):
 
 
 def fixed(sql: str, kind: Kind, precision: int | None = None, scale: int | None = None) -> Expression:
-    return Expression(sql, Type(kind=kind, precision=precision, scale=scale), 48 if precision else 32)
+    type_ = beyond_64_bits(Type(kind=kind, precision=precision, scale=scale))
+    return Expression(sql, type_, 48 if precision else 32)
 
 
 def text(sql: str, max_bytes: int | None) -> Expression:

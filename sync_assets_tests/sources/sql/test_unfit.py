@@ -1,7 +1,6 @@
 """Values that a database holds and Redshift does not, from each reader to the table's policy."""
 
 from datetime import date
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -114,13 +113,3 @@ def test_text_that_ends_in_half_a_utf16_unit_follows_the_policy():
     batch, schema = batch_of(Type(kind="text", length=9), ["é".encode("utf-16-le"), b"a\0b", None])
     assert fit(batch, schema, "truncate", "t")[0]["v"].to_pylist() == ["é", "a", None]
     assert fit(batch, schema, "null", "t")[0]["v"].to_pylist() == ["é", None, None]
-
-
-def test_nineteen_digits_beyond_64_bits_follow_the_policy():
-    values = ["-922337203685477.5807", "-922337203685477.5808", None]
-    batch, schema = batch_of(Type(kind="decimal", precision=19, scale=4), values)
-
-    rows, originals = fit(batch, schema, "truncate", "t")
-
-    assert rows["v"].to_pylist() == [Decimal(values[0]), None, None]
-    assert originals["value"].to_pylist() == [values[1].encode()]
