@@ -83,6 +83,7 @@ class Header(Value):
 
 
 class Manifest(Header):
+    finished_at: datetime | None = None
     files: tuple[File, ...]
     unfit: dict[str, int] = {}
     """Per column, how many values were truncated or set to NULL because Redshift cannot hold them."""
@@ -108,6 +109,7 @@ class Entry(Value):
     window: Window
     complete_until: datetime
     started_at: datetime
+    finished_at: datetime | None = None
     rows: int
     best_effort: str | None = None
     held_back_by: str | None = None
@@ -120,6 +122,6 @@ class Entry(Value):
 
 def entry_for(manifest: Manifest, sha256: str) -> Entry:
     shared = {
-        name: getattr(manifest, name) for name in Entry.model_fields.keys() & Header.model_fields.keys()
+        name: getattr(manifest, name) for name in Entry.model_fields.keys() & Manifest.model_fields.keys()
     }
     return Entry(**shared, manifest_sha256=sha256, rows=manifest.count())

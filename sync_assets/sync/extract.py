@@ -214,7 +214,7 @@ def manifest_of(header: Header, receipt: Receipt) -> Manifest:
 
 def commit(task: Task, manifest: Manifest) -> tuple[Entry, Manifest]:
     try:
-        entry, manifest = task.log.commit(manifest)
+        entry, manifest = task.log.commit(manifest.model_copy(update={"finished_at": task.now()}))
     except LostRace:
         # Only here is it certain that no entry names these files. After any other error the PUT may have landed.
         with suppress(SyncError):

@@ -7,7 +7,9 @@ import pytest
 from sync_assets.config import endpoint
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.server import OneRosterServer
-from sync_assets.sync.readers import open_reader
+from sync_assets.sync.extract import extract
+from sync_assets.sync.publish import publish
+from sync_assets.sync.readers import Request, open_reader
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
 
@@ -77,13 +79,24 @@ def test_a_full_read_that_was_never_published_starts_the_deltas(world, server):
 
 
 def test_a_record_that_is_stamped_again_before_every_request_arrives_and_keeps_up(world, server):
-    put(server, "quiet", 5, score=0)
-    world.sync(10, TABLE, full=True)
-    server.before = lambda _: server.put(TABLE, {"sourcedId": "busy", "score": len(server.requests)})
+    def clock():
+        """Each request takes a second."""
+        return NOW + timedelta(seconds=len(server.requests))
 
-    for tick in (20, 30):
+    def sync(**options):
+        task = world.task(TABLE, now=clock)
+        return publish(task, extract(task, Request(clock(), **options))).reached
+
+    put(server, "quiet", 5, score=0)
+    sync(full=True)
+    busy = {"sourcedId": "busy"}
+    server.before = lambda _: server.put(
+        TABLE, busy | {"score": len(server.requests), "dateLastModified": clock()}
+    )
+
+    for _ in range(2):
         before = len(server.requests)
-        reached = world.sync(tick, TABLE).reached
+        reached = sync()
         assert scores(world)["busy"] > before
         assert reached.complete_until <= reached.started_at
         assert (

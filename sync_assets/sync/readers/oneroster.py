@@ -39,8 +39,8 @@ class OneRosterReader(Reader):
         newest, last_read = watermark(self.task, head, self.describe().cursor or "")
         window = modified_since_window(newest, last_read, now)
         # A busy record is stamped again before its page is asked for, and so would always lie past `now`.
-        # The time since the last read began is at least what that read took, however slow the server.
-        lead = max(now - head.complete_until, timedelta(0))
+        took = (head.finished_at or head.started_at) - head.started_at
+        lead = max(2 * took, timedelta(0))
         return Span(Window(start=window.start, end=now + lead), now)
 
     def origin(self) -> Origin:
