@@ -20,10 +20,9 @@ _BEGIN = """SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET IMPLICIT_TRANSAC
 SET DEADLOCK_PRIORITY LOW; SET TEXTSIZE 2147483647"""
 
 # By name: in Azure SQL Database, sys.databases has other ids than DB_ID().
-# Babelfish takes a SNAPSHOT before it waits for a TRUNCATE, and then finds the table empty.
 _ISOLATION = """
-SELECT CASE WHEN SERVERPROPERTY('BabelfishVersion') IS NULL THEN CAST(snapshot_isolation_state AS int) ELSE 0 END,
-  CAST(is_read_committed_snapshot_on AS int), COALESCE(OBJECTPROPERTY({id}, 'TableIsMemoryOptimized'), 0)
+SELECT CAST(snapshot_isolation_state AS int), CAST(is_read_committed_snapshot_on AS int),
+  COALESCE(OBJECTPROPERTY({id}, 'TableIsMemoryOptimized'), 0)
 FROM sys.databases WHERE name = DB_NAME()"""
 
 # Every user sees these rows, and replicas share the broker's id. Babelfish has none, but its replicas share
