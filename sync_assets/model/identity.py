@@ -54,7 +54,9 @@ class Origin(Value):
     def same_database(self, other: "Origin") -> bool:
         """Another server at another address may be a standby that took over, or a copy that lives its own life."""
         same_server = self.server_id is not None and self.server_id == other.server_id
-        return self.database_id == other.database_id and (self.address == other.address or same_server)
+        # An id may start with that of its cluster, which a grant can hide or show.
+        shorter, longer = sorted((self.database_id, other.database_id), key=len)
+        return f"/{longer}".endswith(f"/{shorter}") and (self.address == other.address or same_server)
 
 
 class Destination(Value):

@@ -1,6 +1,6 @@
 """Refusals that keep a wrong reading out of the log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sync_assets.config import TableConfig
 from sync_assets.errors import SyncError
@@ -69,7 +69,7 @@ def explain_restriction(table: TableConfig, restriction: Restriction) -> str:
     )
 
 
-def check_restrictions(task: Task, previous: Manifest | None, restrictions: Iterable[Restriction]) -> None:
+def check_restrictions(task: Task, previous: Manifest | None, restrictions: Sequence[Restriction]) -> None:
     """One that was there from the first load, or when format 1 was last written, may be meant."""
     before = previous.restrictions if previous else None
     for restriction in undeclared(task.table, restrictions):
@@ -77,6 +77,11 @@ def check_restrictions(task: Task, previous: Manifest | None, restrictions: Iter
         if before is not None and (restriction.kind, restriction.on) not in {(r.kind, r.on) for r in before}:
             raise SyncError(f"{message} It is new since the last read, so nothing was read.")
         task.logger.warning(message)
+    for lifted in {(r.kind, r.on) for r in before or ()} - {(r.kind, r.on) for r in restrictions}:
+        task.logger.warning(
+            f"{task.table}: {lifted[0].replace('_', ' ')} on {lifted[1]} applies no longer. What it hid arrives only "
+            f"when it changes; `sync-assets verify {task.table} --repair` fetches it now."
+        )
 
 
 def check_absence_is_real(table: TableConfig, restrictions: Iterable[Restriction], absent: int) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sync_assets.errors import SyncError
 from sync_assets.landing.parts import read_part
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.sync.publish import publish
@@ -124,3 +125,16 @@ def test_a_replay_restores_damaged_rows(site):
 
     assert (orders(site), results(site)) == (PUBLISHED, RESULTS)
     assert site.server.request_count == 0
+
+
+def test_the_log_adopts_the_first_source_and_target_that_it_meets(site):
+    world = site.world
+    publish(site.task("shop"), site.extract("shop", 5))
+    world.target("DELETE FROM orders WHERE id = 2")
+    assert publish(site.task("shop"), site.extract("shop", 6)).rebuilt
+    assert orders(site) == LANDED
+
+    world.document["sources"]["shop"]["target_schema"] = "staging"
+    world.configure()
+    with pytest.raises(SyncError, match=f"feeds {world.name}.orders .* would feed staging.orders"):
+        site.extract("shop", 7)

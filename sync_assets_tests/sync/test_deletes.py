@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.sync.readers.sql import SqlReader
@@ -110,3 +111,22 @@ def test_a_wide_table_is_compared_in_several_statements(any_warehouse, monkeypat
     assert (found.missing, found.different, found.columns) == (1, 1, {names[0]: 1, names[-1]: 1})
     assert found.samples == {"different": ["id=1"], "missing": ["id=3"]}
     assert world.query(f"SELECT {names[-1]} FROM @items ORDER BY id") == [("y",), (None,), (None,)]
+
+
+def test_rows_that_row_security_may_hide_are_not_taken_for_deleted(ten):
+    ten.source(f"CREATE USER {ten.name} PASSWORD 'unused-secret' IN ROLE pg_read_all_data")
+    url = make_url(ten.env["SOURCE_URL"]).set(username=ten.name, password="unused-secret")
+    ten.configure(url=url.render_as_string(hide_password=False))
+    ten.source("ALTER TABLE items ENABLE ROW LEVEL SECURITY; CREATE POLICY some_rows ON items USING (id > 1)")
+    ten.sync(10)
+    ten.source("ALTER POLICY some_rows ON items USING (id > 2)")
+
+    with pytest.raises(
+        SyncError, match="allow_row_security.*1 rows that the source does not show may be live"
+    ):
+        mirror_deletes(ten)
+
+    ten.source("ALTER TABLE items DISABLE ROW LEVEL SECURITY")
+    ten.sync(20)
+    assert "applies no longer" in ten.lines.text()
+    assert (mirror_deletes(ten).missing, len(ten.items())) == (1, 10)

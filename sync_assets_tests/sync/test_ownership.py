@@ -6,6 +6,7 @@ from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError
 from sync_assets.landing.store import Folder
+from sync_assets.model.identity import Origin
 from sync_assets.sync.publish import publish
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
@@ -190,3 +191,19 @@ def test_a_part_that_was_replaced_by_one_of_the_same_size_is_refused(world, old_
     with pytest.raises(SyncError, match=f"{part.name} of entry 2 was changed"):
         publish(world.task(), entry)
     assert world.items() == {}
+
+
+@pytest.mark.parametrize(
+    ("other", "same"),
+    [
+        ({"server_id": "after a failover"}, True),
+        ({"address": "alias:5432/shop"}, True),
+        ({"database_id": "16384"}, True),
+        ({"address": "standby:5432/shop", "server_id": "another"}, False),
+        ({"database_id": "701/16384"}, False),
+        ({"database_id": "6384"}, False),
+    ],
+)
+def test_a_database_is_known_by_its_id_and_by_its_address_or_server(other, same):
+    origin = Origin(address="primary:5432/shop", database_id="700/16384", server_id="one")
+    assert origin.same_database(origin.model_copy(update=other)) == same
