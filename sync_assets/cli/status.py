@@ -186,5 +186,5 @@ def _print(report: dict[str, Any], tables: Sequence[TableConfig]) -> None:
         for line in (row["problem"] or "").splitlines():
             click.echo(f"{row['table']}: {line}")
         if row["held_back_by"]:
-            click.echo(f"{row['table']}: its last reading was held back by {row['held_back_by']}")
+            click.echo(f"{row['table']}: its last reading was held back. {row['held_back_by']}")
     click.echo(f"Dagster's daemon: {report['daemon']}")

@@ -95,7 +95,7 @@ def _lag(
         return Problem("lag", f"{text} {trouble}", trouble)
     if holder:
         # The holder is left out of the cause: what a session is running changes while its transaction lasts.
-        return Problem("lag", f"{text} Its last reading was held back by {holder}", "held back")
+        return Problem("lag", f"{text} Its last reading was held back. {holder}", "held back")
     return Problem("lag", text)
 
 

@@ -167,14 +167,17 @@ def test_repeated_keys_fail_run_and_status_until_they_are_repaired(world):
 
 def test_a_look_at_some_keys_of_a_large_table_does_not_clear_repeated_ones(world, monkeypatch):
     world.put(1, "a", 1)
+    world.put(2, "b", 1)
     world.run(10)
-    world.target("INSERT INTO items SELECT * FROM items")
+    world.target("UPDATE items SET id = 1")
     world.run(20)
     monkeypatch.setattr(audit, "ALL_KEYS_UP_TO", 0)
+    world.put(3, "looked at", 25)
 
     assert not world.run(30).checks["keys_unique"]
 
-    world.cli("verify", "--repair")
+    world.cli("verify", "--repair", "--allow-drop")
+    world.put(4, "looked at", 35)
     assert world.run(40).checks["keys_unique"]
 
 

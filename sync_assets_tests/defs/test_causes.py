@@ -1,8 +1,25 @@
-"""What `status` and the alert say of a run that failed outside any of its steps."""
+"""What `status` and the alert say of a run that failed outside its steps, or that was never launched."""
+
+import json
+import time
 
 import dagster as dg
 import pytest
+from dagster._core.definitions.run_request import InstigatorType
+from dagster._core.remote_origin import (
+    RegisteredCodeLocationOrigin,
+    RemoteInstigatorOrigin,
+    RemoteRepositoryOrigin,
+)
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    ScheduleInstigatorData,
+    TickData,
+    TickStatus,
+)
 from dagster._grpc.impl import core_execute_run
+from dagster_shared.error import SerializableErrorInfo
 
 from sync_assets.defs import failures, launch, problems, resources
 from sync_assets.errors import SyncError, TransientError
@@ -64,3 +81,36 @@ def test_a_run_that_was_failed_with_no_reason_says_that_there_is_none(world):
     world.instance.report_run_failed(world.instance.create_run_for_job(job))
 
     assert "recorded no reason" in problem(world)
+
+
+@pytest.mark.parametrize(
+    ("status", "minutes_ago", "error", "said"),
+    [
+        ("RUNNING", 1, None, None),
+        ("STOPPED", 1, None, "is switched off in Dagster's UI"),
+        ("RUNNING", 60, None, "the daemon is down, or the code location does not load"),
+        ("RUNNING", 1, "sync_assets.errors.SyncError: S3 refused", "_schedule failed: S3 refused"),
+    ],
+)
+def test_lag_names_what_is_wrong_with_the_schedule(world, ticks, status, minutes_ago, error, said):
+    world.run(10)
+    location = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("sync_assets"), "__repository__")
+    origin, kind = RemoteInstigatorOrigin(location, f"{world.name}_schedule"), InstigatorType.SCHEDULE
+    state = world.instance.add_instigator_state(
+        InstigatorState(origin, kind, InstigatorStatus[status], ScheduleInstigatorData("* * * * *"))
+    )
+    world.instance.create_tick(
+        TickData(
+            state.instigator_origin_id,
+            state.instigator_name,
+            kind,
+            TickStatus.FAILURE if error else TickStatus.SKIPPED,
+            time.time() - 60 * minutes_ago,
+            error=error and SerializableErrorInfo(error, [], "SyncError"),
+            selector_id=state.selector_id,
+        )
+    )
+
+    [table] = json.loads(world.cli("status", "--json")[1])["tables"]
+
+    assert said in table["problem"] if said else table["problem"] == "lags by more than max_lag (30m)"
