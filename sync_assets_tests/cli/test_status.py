@@ -206,3 +206,16 @@ def test_run_prints_lag_and_an_old_verdict_and_still_succeeds(world):
     assert code == 0
     assert f"warning: {world.name}.items: verify: 1 different" in output
     assert f"warning: {world.name}.items: check fresh failed: " in output
+
+
+def test_rows_added_by_hand_fail_run_until_they_are_removed(world):
+    world.put(1, "a", 1)
+    world.run(10)
+    world.target("INSERT INTO items (id, name) VALUES (2, 'by hand')")
+
+    code, output = world.cli("run")
+
+    assert (code, "check no_foreign_rows failed" in output, "keys_unique" in output) == (1, True, False)
+    assert "check no_foreign_rows failed" in problem(world)
+    assert world.cli("verify", "--repair")[0] == 0
+    assert (problem(world), world.cli("run")[0]) == (None, 0)

@@ -1,16 +1,20 @@
 """The webhook, on a loopback server."""
 
+import html
 import json
 import logging
 import threading
 import traceback
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from sync_assets.defs.problems import Problem
 from sync_assets.errors import SyncError
+from sync_assets.sources.sql import SqlSource
 from sync_assets_tests.defs.test_jobs import verify
+from sync_assets_tests.world import at
 
 TOKEN = "T0ken-of-the-webhook"
 
@@ -203,3 +207,24 @@ def test_a_cursor_without_causes_repeats_no_alert_and_misses_no_later_one(world,
 )
 def test_a_cause_is_the_same_though_its_particulars_differ(one, other, same):
     assert (Problem("run", "", one).cause == Problem("run", "", other).cause) == same
+
+
+def test_status_and_the_lag_alert_name_the_transaction_that_holds_a_table_back(
+    world, ticks, told, monkeypatch
+):
+    def with_an_old_transaction(source):
+        found = clock(source)
+        return replace(found, oldest_open=replace(found.oldest_open, started_at=at(15)))
+
+    clock, writer = SqlSource.clock, world.connect_source(autocommit=False)
+    monkeypatch.setattr(SqlSource, "clock", with_an_old_transaction)
+    writer.execute("INSERT INTO items VALUES (1, 'uncommitted', now())")
+    world.run(20)
+    ticks.wait(days=5)
+
+    [text] = told()
+
+    [table] = json.loads(world.cli("status", "--json")[1])["tables"]
+    assert str(writer.info.backend_pid) in table["held_back_by"]
+    assert table["held_back_by"] in html.unescape(text)
+    assert table["held_back_by"] in world.cli("status")[1]
