@@ -265,9 +265,11 @@ def test_each_check_passes_on_a_sound_table_and_fails_on_its_own_fault(world):
 
 def test_in_a_large_table_the_keys_just_published_are_checked_against_all_rows(world, monkeypatch):
     monkeypatch.setattr(audit, "ALL_KEYS_UP_TO", 0)
+    monkeypatch.setattr(audit, "GLANCE_ROWS", 0)
     for id in (1, 2, 3):
         world.put(id, "a", 1)
     assert audit.audit(world.task(), world.sync(10)).keys_checked == "all keys"
+    assert audit.audit(world.task(), world.sync(10)).keys_checked == "none: no row was published"
     world.put(1, "b", 11)
     publication = world.sync(20)
     world.target("INSERT INTO items (id, _entry) VALUES (1, 1), (2, 1), (NULL, 1)")
@@ -275,7 +277,6 @@ def test_in_a_large_table_the_keys_just_published_are_checked_against_all_rows(w
     found = audit.audit(world.task(), publication)
 
     assert (found.keys_checked, found.repeated_keys, found.null_keys) == ("the keys just published", 1, 1)
-    assert audit.audit(world.task(), world.sync(30)).keys_checked == "none: no row was published"
 
 
 @pytest.mark.parametrize("broken", ["SOURCE_URL", "REDSHIFT_PASSWORD", None])
