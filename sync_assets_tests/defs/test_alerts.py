@@ -5,7 +5,6 @@ import json
 import logging
 import threading
 import traceback
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -214,7 +213,8 @@ def test_status_and_the_lag_alert_name_the_transaction_that_holds_a_table_back(
 ):
     def with_an_old_transaction(source):
         found = clock(source)
-        return replace(found, oldest_open=replace(found.oldest_open, started_at=at(15)))
+        older = found.oldest_open.model_copy(update={"started_at": at(15)})
+        return found.model_copy(update={"oldest_open": older})
 
     clock, writer = SqlSource.clock, world.connect_source(autocommit=False)
     monkeypatch.setattr(SqlSource, "clock", with_an_old_transaction)
