@@ -177,18 +177,17 @@ class _Proposal:
         slices = self._defaults.slices
         if isinstance(slices, tuple) or (slices > 1 and not (layout.key and layout.key[0].as_text)):
             self._found.options["slices"] = 1
-        # One that was never refreshed, or whose server is gone, fails only when a row is asked for.
-        needs_row = self._table.relation.kind in ("materialized view", "foreign table")
         with SqlSource(config) as source:
             try:
-                with closing(
-                    source.read(Bounds(), Slice() if needs_row else Slice(clause="1 = 0"))
-                ) as batches:
-                    next(batches, None)
+                list(source.first_row(Bounds(), Slice()))
             except MissingGrant as error:
                 fixes = " ".join(finding.fix or "" for finding in source.diagnose() if finding.fatal)
                 raise SyncError(f"this user may not read it, or not every column. {fixes}") from error
             source.check_key(Bounds())
+            self._found.remarks += [
+                f"{r.kind.replace('_', ' ')} on {r.on} shows this user less than the source holds"
+                for r in source.restrictions()
+            ]
 
     def _named(self, entries: Sequence[str]) -> list[SourceColumn]:
         names = listed_names(entries, self._by_name)

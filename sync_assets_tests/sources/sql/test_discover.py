@@ -154,15 +154,20 @@ def test_what_a_run_would_fail_on_is_left_out_with_the_reason(db, paste):
         "CREATE TABLE $.child () INHERITS ($.parent)",
         "INSERT INTO $.child VALUES (1), (1)",
         "CREATE TABLE $.closed (id int)",
+        "CREATE VIEW $.broken AS SELECT id / (pay - 2) AS n FROM $.open",
+        "CREATE TABLE $.filtered (id int)",
+        "ALTER TABLE $.filtered ENABLE ROW LEVEL SECURITY",
     )
     url = db.user("plain")
     db.run(
         f"GRANT USAGE ON SCHEMA {db.schema} TO {db.schema}",
-        f"GRANT SELECT ON $.open, $.bare, $.stale, $.parent TO {db.schema}",
+        f"GRANT SELECT ON $.open, $.bare, $.stale, $.parent, $.broken, $.filtered TO {db.schema}",
         f"GRANT SELECT (id) ON $.partly TO {db.schema}",
     )
     printed, rows = paste(url=url)
-    assert list(rows) == ["open"]
+    assert list(rows) == ["filtered", "open"]
+    assert "row security on" in printed
+    assert "broken: division by zero" in printed
     for reason in (
         "closed: this user may not",
         "partly: this user",
@@ -171,7 +176,7 @@ def test_what_a_run_would_fail_on_is_left_out_with_the_reason(db, paste):
     ):
         assert f"# left out: {reason}" in printed
     assert "has not been populated" in printed
-    assert paste("exclude: pay", url=url)[1] == {"open": [{"id": 1}], "partly": [{"id": 1}]}
+    assert paste("exclude: pay", url=url)[1] == {"filtered": [], "open": [{"id": 1}], "partly": [{"id": 1}]}
 
 
 @BOTH
