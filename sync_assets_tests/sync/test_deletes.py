@@ -114,7 +114,7 @@ def test_a_wide_table_is_compared_in_several_statements(any_warehouse, monkeypat
 
 
 def test_rows_that_row_security_may_hide_are_not_taken_for_deleted(ten):
-    ten.source(f"CREATE USER {ten.name} PASSWORD 'unused-secret' IN ROLE pg_read_all_data")
+    ten.source(f"CREATE USER {ten.name} PASSWORD 'unused-secret' IN ROLE pg_read_all_data, pg_read_all_stats")
     url = make_url(ten.env["SOURCE_URL"]).set(username=ten.name, password="unused-secret")
     ten.configure(url=url.render_as_string(hide_password=False))
     ten.source("ALTER TABLE items ENABLE ROW LEVEL SECURITY; CREATE POLICY some_rows ON items USING (id > 1)")

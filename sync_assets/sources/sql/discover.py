@@ -179,7 +179,7 @@ class _Proposal:
             self._found.options["slices"] = 1
         with SqlSource(config) as source:
             try:
-                list(source.first_row(Bounds(), Slice()))
+                list(source.first_row(Slice()))
             except MissingGrant as error:
                 fixes = " ".join(finding.fix or "" for finding in source.diagnose() if finding.fatal)
                 raise SyncError(f"this user may not read it, or not every column. {fixes}") from error

@@ -130,6 +130,10 @@ class SqlSource:
         select = self._selects.rows([c.name for c in schema.columns], bounds, slice)
         yield from self._reads.batches(select, schema)
 
+    def first_row(self, slice: Slice) -> Stream:
+        """One row, or none, by the path that a run's rows take."""
+        yield from self._reads.batches(self._selects.first_row(slice), self.describe())
+
     def cancel(self) -> None:
         """End every running query on the server. From then on, this object starts none."""
         self._database.cancel()
@@ -159,7 +163,7 @@ class SqlSource:
             self.check_key(Bounds())
             # In a list of clauses, the first may well match no row.
             for part in dict.fromkeys([self.slices(Bounds())[0], Slice()]):
-                for batch in self._reads.batches(self._selects.first_row(part), self.describe()):
+                for batch in self.first_row(part):
                     try_row(batch)
             found = diagnose_table(self._database, self._reads, self._options, self.null_cursors)
             return [*found, *self.config_findings()]
