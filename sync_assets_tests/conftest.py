@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from sync_assets import errors
 from sync_assets_tests import boto_models
 
 OUTER = "SYNC_TEST_OUTER_"
@@ -29,6 +30,12 @@ os.environ.update(
 # With Dagster and every test module imported, the default of 700 spends much of the suite on collections.
 gc.set_threshold(100_000)
 boto_models.share_between_sessions()
+
+
+@pytest.fixture(autouse=True)
+def own_secrets(monkeypatch):
+    """One test's password, which may be a single letter, is not hidden in the next one's messages."""
+    monkeypatch.setattr(errors, "_secrets", dict(errors._secrets))
 
 
 @pytest.fixture(scope="session")

@@ -181,7 +181,7 @@ def test_of_two_runs_at_once_the_loser_reads_again(world, monkeypatch, tmp_path)
     assert sorted(run.retries for run in runs) == [0, 1]
     assert world.items() == {1: "a", 2: "b"}
     assert world.ledger() == [(1, "published"), (2, "published"), (3, "published")]
-    assert len({name.split("/")[3] for name in world.objects() if "/_log/" not in name}) == 3
+    assert len({name.split("/")[3] for name in world.objects() if "/_" not in name}) == 3
 
 
 def test_one_tables_failure_does_not_stop_the_others(world):
