@@ -15,7 +15,8 @@ demo: setup ## Sync generated tables on a local stack and open the Dagster UI
 	@exec $(BIN)/sync-assets demo $(ARGS)
 
 test: setup ## Run the tests
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m compileall -q sync_assets sync_assets_tests
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -70,6 +70,31 @@ def world(stack, tmp_path):
         made.clear_s3()
 
 
+@pytest.fixture(scope="session")
+def empty_home(tmp_path_factory):
+    """The files of a new Dagster instance, which are far quicker to copy than to make."""
+    import dagster as dg
+
+    from sync_assets_tests.world import NO_TELEMETRY
+
+    folder = tmp_path_factory.mktemp("home")
+    with dg.DagsterInstance.local_temp(str(folder), NO_TELEMETRY) as instance:
+        instance.get_runs()
+    return folder
+
+
+@pytest.fixture
+def home(world, empty_home):
+    """Gives the world an instance on disk, which the command opens too."""
+    import dagster as dg
+
+    from sync_assets_tests.world import NO_TELEMETRY
+
+    shutil.copytree(empty_home, world.path.parent, dirs_exist_ok=True)
+    with dg.DagsterInstance.local_temp(str(world.path.parent), NO_TELEMETRY) as world.instance:
+        yield
+
+
 @pytest.fixture
 def program():
     """Finds a program on PATH. Without it the test skips, but in CI it fails."""

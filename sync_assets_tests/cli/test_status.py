@@ -2,22 +2,18 @@ import json
 import re
 import time
 
-import dagster as dg
 import pytest
 from dagster._daemon.types import DaemonHeartbeat
 
 from sync_assets.model.window import stamp
 from sync_assets.sync import audit
-from sync_assets_tests.world import NO_TELEMETRY, at
+from sync_assets_tests.world import at
 
 
 @pytest.fixture(autouse=True)
-def home(world):
-    """The instance that the command opens."""
+def healthy(world, home):
     world.configure({"items": {"max_lag": "5d"}})
-    with dg.DagsterInstance.local_temp(str(world.path.parent), NO_TELEMETRY) as world.instance:
-        beat(world)
-        yield
+    beat(world)
 
 
 def beat(world, ago=0):

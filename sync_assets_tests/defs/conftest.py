@@ -4,7 +4,5 @@ from sync_assets_tests.defs.ticks import Ticks
 
 
 @pytest.fixture
-def ticks(world, monkeypatch):
-    made = Ticks(world, monkeypatch)
-    with world.instance:
-        yield made
+def ticks(world, home, monkeypatch):
+    return Ticks(world, monkeypatch)

@@ -158,9 +158,8 @@ def test_the_load_job_without_a_watermark_says_so(world):
     assert "has no watermark for partition" in world.run(20, job="load").failure
 
 
-def test_of_two_runs_at_once_the_loser_reads_again(world, monkeypatch, tmp_path):
+def test_of_two_runs_at_once_the_loser_reads_again(world, home, monkeypatch):
     world.put(1, "a", 1)
-    world.instance = dg.DagsterInstance.local_temp(str(tmp_path), NO_TELEMETRY)
     world.run(10)
     world.put(2, "b", 11)
     both_have_read, commit = threading.Barrier(2, timeout=60), Log.commit

@@ -5,13 +5,12 @@ from datetime import datetime, timedelta
 import dagster as dg
 
 from sync_assets.defs import alerts, sensors
-from sync_assets_tests.world import NO_TELEMETRY, Run, at
+from sync_assets_tests.world import Run, at
 
 
 class Ticks:
     def __init__(self, world, monkeypatch):
         self.world, self.cursors, self.now = world, {}, at(60)
-        world.instance = dg.DagsterInstance.local_temp(str(world.path.parent), NO_TELEMETRY)
         ticks = self
 
         class Clock(datetime):
