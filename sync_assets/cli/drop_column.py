@@ -26,7 +26,7 @@ def drop_column(select: str, columns: tuple[str, ...]) -> None:
         tasks = [connections.task(table, progress_logger()) for table in tables]
         found = [(task, held_columns(task, columns, named=len(tasks) == 1)) for task in tasks]
         if not (due := [(task, held) for task, held in found if held]):
-            raise ConfigError(f"No target of {select} has {' or '.join(columns)}. Check the spelling.")
+            raise ConfigError(f"No table of {select} has {' or '.join(columns)}. Check the spelling.")
         started = datetime.now(UTC)
         connections.warehouse.close()
         if not sync([task.table for task, _ in due], None, full=True):

@@ -30,12 +30,15 @@ class _Empty(Enum):
 
 
 EMPTY = _Empty.EMPTY
-"""The value of a key with nothing after it, which counts as not set. A written `null` is None."""
+"""The value of a key with nothing after it, which stands for the key's own default. A written `null` is None."""
+
+_COLUMN_LISTS = ("exclude", "columns")
 
 
 def overlay(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of both. Those of `own` win, unless they are empty."""
-    return {**base, **{key: value for key, value in own.items() if value is not EMPTY or key not in base}}
+    """The keys of both. Those of `own` win, except that an empty one lets in no column that `base` leaves out."""
+    kept = {key: base[key] for key in _COLUMN_LISTS if key in base and own.get(key) is EMPTY}
+    return {**base, **own, **kept}
 
 
 class Section(BaseModel):

@@ -1,6 +1,6 @@
 """sync.yaml as a whole, and each table with all that applies to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -14,7 +14,7 @@ from sync_assets.config.tables import OneRosterTable, SqlTable
 from sync_assets.config.template import Template
 from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError
-from sync_assets.model.names import columns_named, listed_names, suggest
+from sync_assets.model.names import columns_named, listed_names, spelled_alike, suggest
 from sync_assets.model.window import floor
 
 SourceConfig = SqlSourceConfig | OneRosterSourceConfig
@@ -72,19 +72,22 @@ class TableConfig:
         usual = self.source.every + self.source.settle + self.options.min_interval
         return usual + max(2 * self.source.every, timedelta(minutes=15))
 
-    def excludes(self, source_column_name: str, among: Iterable[str] = ()) -> bool:
-        """Whether the source's or the table's `exclude` names this column.
+    def excludes(self, source_column_name: str, *, surely: bool = False) -> bool:
+        """Whether the source's or the table's `exclude` may name this column.
 
-        `among` gives the table's other columns. Without them, `exclude: [name]` counts for `Name` too, even
-        where the table has both and only `name` is left out.
+        That can depend on the table's other columns: `name` means `Name` unless there is a `name` too, and
+        `a, b` means `a` unless one is called so. With `surely`, only what holds for any such columns counts.
         """
         if not isinstance(self.source, SqlSourceConfig) or not isinstance(self.options, SqlTable):
             return False
-        columns = {source_column_name, *among}
-        if source_column_name in self.source.excluded(columns):
-            return True
-        names = listed_names(self.options.exclude, columns)
-        return any(source_column_name in columns_named(name, columns) for name in names)
+        column = [source_column_name]
+        if surely:
+            everywhere = (name for name in self.source.exclude if "," not in name)
+            return source_column_name in self.options.exclude or any(
+                spelled_alike(n, column) for n in everywhere
+            )
+        names = listed_names(self.options.exclude, column)
+        return bool(self.source.excluded(column)) or any(columns_named(name, column) for name in names)
 
 
 def first_boundary(source: SourceConfig) -> datetime:
@@ -137,13 +140,19 @@ class Config(Section):
 
     def select(self, patterns: Sequence[str]) -> list[TableConfig]:
         """The tables that `source` and `source.table` name; all for none."""
-        names = [(t, {t.source_name, str(t), f"{t.source_name}.{t.listed_as}".lower()}) for t in self.tables]
-        for pattern in patterns:
-            if not any(pattern.lower() in known for _, known in names):
-                hint = suggest(pattern, [*self.sources, *map(str, self.tables)])
-                raise ConfigError(
-                    f"sync.yaml lists no table under {pattern!r}.{hint} Select `source` or `source.table`; "
-                    f"the sources are: {', '.join(self.sources)}."
-                )
-        wanted = {pattern.lower() for pattern in patterns}
-        return [table for table, known in names if not wanted or wanted & known]
+        wanted = {str(table) for pattern in patterns for table in self._named(pattern)}
+        return [table for table in self.tables if not patterns or str(table) in wanted]
+
+    def _named(self, pattern: str) -> list[TableConfig]:
+        """One table's target may be another's listed name, so only the closest reading of the pattern counts."""
+        for spell in (str, str.lower):
+            wanted = spell(pattern)
+            by_target = [t for t in self.tables if wanted in (t.source_name, str(t))]
+            by_listing = (t for t in self.tables if wanted == spell(f"{t.source_name}.{t.listed_as}"))
+            if found := by_target or list(by_listing):
+                return found
+        hint = suggest(pattern, [*self.sources, *map(str, self.tables)])
+        raise ConfigError(
+            f"sync.yaml lists no table under {pattern!r}.{hint} Select `source` or `source.table`; "
+            f"the sources are: {', '.join(self.sources)}."
+        )

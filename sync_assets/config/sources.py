@@ -23,7 +23,7 @@ from sync_assets.config.fields import (
 )
 from sync_assets.config.tables import Hold, OneRosterTable, SqlTable, Table, default_target
 from sync_assets.config.template import Template
-from sync_assets.model.names import columns_named, listed_names
+from sync_assets.model.names import listed_names, spelled_alike
 
 MAX_INHERITED_CHARACTERS = 20_000_000
 
@@ -109,8 +109,8 @@ class SqlSourceConfig(Source):
 
     def excluded(self, columns: Collection[str]) -> list[str]:
         """Those of a table's columns that the source's own `exclude` names, in any of their spellings."""
-        names = listed_names(self.exclude, columns)
-        return [column for column in columns if any(columns_named(name, [column]) for name in names)]
+        named = {c for name in listed_names(self.exclude, columns) for c in spelled_alike(name, columns)}
+        return [column for column in columns if column in named]
 
 
 class OneRosterSourceConfig(Source):

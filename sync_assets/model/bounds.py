@@ -49,6 +49,12 @@ def window_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds
     )
 
 
+def from_whole_tick(window: Window, tick: Tick, zone: ZoneInfo) -> Window:
+    """The window from the beginning of the local day or minute in which it starts."""
+    start = window.start and earlier_instant(floor(_wall(window.start, zone), _TICKS[tick]), zone)
+    return window.model_copy(update={"start": start})
+
+
 def earlier_instant(local: datetime, zone: ZoneInfo) -> datetime:
     """A zoneless time as UTC. One that occurs twice, or never, is read as the earlier instant."""
     return min(local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))

@@ -1,5 +1,6 @@
 """Which changes of a column's type lose nothing."""
 
+import re
 from collections.abc import Iterable
 
 from sync_assets.errors import SyncError
@@ -13,6 +14,9 @@ _HOLDS: dict[Kind, tuple[Kind, ...]] = {
     "float64": ("int16", "int32", "float32"),
     "timestamp": ("date",),
 }
+# A negative number stands for a unit above the second.
+_SECOND_DIGITS = {"datetime": 3, "smalldatetime": -1}
+_OTHER_DIGITS: dict[Kind, int] = {"date": -2, "float32": 6, "float64": 15}
 
 
 def widest(one: Type, other: Type) -> Type | None:
@@ -34,6 +38,15 @@ def _digits(type_: Type) -> tuple[int, int] | None:
     if type_.kind == "decimal":
         return (type_.precision or 0) - (type_.scale or 0), type_.scale or 0
     return (_INTEGER_DIGITS[type_.kind], 0) if type_.kind in _INTEGER_DIGITS else None
+
+
+def fractional_digits(column: Column) -> int | None:
+    """How finely the source holds a number or a time. A change to fewer digits rounds the values."""
+    if column.type.kind in ("time", "timestamp", "timestamptz"):
+        declared = re.search(r"\((\d)\)", column.source_type)
+        return int(declared[1]) if declared else _SECOND_DIGITS.get(column.source_type, 6)
+    digits = _digits(column.type)
+    return digits[1] if digits else _OTHER_DIGITS.get(column.type.kind)
 
 
 def incompatible(table: str, column: str, old: object, new: object) -> SyncError:

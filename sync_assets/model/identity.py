@@ -2,6 +2,7 @@
 
 from typing import Literal, Self
 
+from sync_assets.model.evolution import fractional_digits
 from sync_assets.model.names import snake_case
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.value import Value
@@ -25,11 +26,18 @@ class KeySignature(Value):
     sources: tuple[str, ...]
     """An API's key column has one name, whichever field it is taken from."""
     rules: tuple[str, ...] | None
+    digits: dict[str, int] = {}
+    """The fractional digits of each key column that is a number or a time."""
 
     @classmethod
     def of(cls, identity: Identity, schema: TableSchema) -> Self:
         sources = tuple(snake_case(schema.column(name).source_name) for name in schema.key)
-        return cls(columns=identity.key, sources=sources, rules=schema.key_rules)
+        digits = {name: n for name in schema.key if (n := fractional_digits(schema.column(name))) is not None}
+        return cls(columns=identity.key, sources=sources, rules=schema.key_rules, digits=digits)
+
+    def rounded_in(self, later: "KeySignature") -> list[str]:
+        """The key columns whose values the source may have rounded since."""
+        return [name for name, digits in self.digits.items() if later.digits.get(name, digits) < digits]
 
     def matches(self, other: "KeySignature") -> bool:
         same_rules = None in (self.rules, other.rules) or self.rules == other.rules

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from sync_assets.model.identity import Destination, Identity, KeySignature, Origin, Restriction
-from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type
+from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Tick, Type, coarsest
 from sync_assets.model.value import Value
 from sync_assets.model.window import REPLACING, Mode, Window
 
@@ -65,6 +65,8 @@ class Header(Value):
     destination: Destination | None = None
     restrictions: tuple[Restriction, ...] | None = None
     tail: Tail | None = None
+    earlier_tick: Tick | None = None
+    """The cursor's tick before its type changed, until a delta has read the tick that was open then."""
     deleted_key: tuple[Column, ...] | None = None
     """The key columns of the deleted keys, which come from the target and may be wider than the source's."""
     run_id: str | None = None
@@ -72,6 +74,11 @@ class Header(Value):
     @property
     def key_signature(self) -> KeySignature:
         return KeySignature.of(self.identity, self.table_schema)
+
+    @property
+    def resume_tick(self) -> Tick:
+        """Changes after `complete_until` may bear the stamp at which this unit of time began."""
+        return coarsest(self.earlier_tick or "second", self.table_schema.cursor_tick)
 
     def columns(self, role: Role) -> tuple[Column, ...]:
         """The columns of the parquet parts, ahead of the lineage."""

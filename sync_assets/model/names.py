@@ -62,6 +62,20 @@ def columns_named(name: str, columns: Collection[str]) -> list[str]:
     return [column for column in columns if snake_case(column) == name]
 
 
+def spelled_alike(name: str, columns: Collection[str]) -> list[str]:
+    """Every column that has the name's letters and digits: `TaxId`, `tax_id`, `TAXID` and `Tax ID` are alike."""
+
+    def letters(text: str) -> str:
+        return snake_case(text).replace("_", "")
+
+    wanted = letters(name)
+    return (
+        [column for column in columns if letters(column) == wanted]
+        if wanted
+        else columns_named(name, columns)
+    )
+
+
 def split_list(text: str) -> list[str]:
     """`a, [b, c]` gives `a` and `[b, c]`."""
     return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]

@@ -1,7 +1,7 @@
 """A table's columns, as every source describes them and as parquet and Redshift hold them."""
 
 from collections.abc import Collection
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from sync_assets.model.value import Value
 
@@ -15,6 +15,10 @@ Kind = Literal[
     "date", "time", "timestamp", "timestamptz", "text", "binary", "json",
 ]  # fmt: skip
 Tick = Literal["day", "minute", "second"]
+
+
+def coarsest(*ticks: Tick) -> Tick:
+    return min(ticks, key=get_args(Tick).index)
 
 
 class Type(Value):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from sync_assets.config.tables import SqlTable
 from sync_assets.errors import Damaged, SyncError
 from sync_assets.landing.store import in_parallel
 from sync_assets.model.evolution import merged
@@ -133,6 +134,7 @@ class Attempt:
             schema,
             staged,
             manifests[0] if self.replaces else None,
+            reaches=self.backlog.reaches.number,
             marks_absent=not any(c.retype for c in changes) and self._keeps_absent_rows(manifests[0]),
             one_row_per_key=not repeats and sum(m.count() > 0 for m in manifests) == 1,
         )
@@ -152,11 +154,21 @@ class Attempt:
         return _Change(at, ",".join(oids), contents, ddl, statements, repeats)
 
     def _schema(self, manifests: list[Manifest]) -> TableSchema:
-        """Every column of every entry, except those that have been excluded since it landed."""
+        """Every column of every entry, except those that sync.yaml has left out since it landed."""
         table, last = self.task.table, manifests[-1].table_schema
-        needed = {*last.key, *last.match, last.cursor}
+        needed, latest = {*last.key, *last.match, last.cursor}, {c.name for c in last.columns}
+        target = self.state.targets[table.name]
+        lists_columns = isinstance(table.options, SqlTable) and bool(table.options.columns)
+
+        def is_left_out(column: Column) -> bool:
+            if column.name in latest:
+                # A name that only seems to fit may be that of a second column, which the reading did leave out.
+                return column.name not in needed and table.excludes(column.source_name, surely=True)
+            is_held = target is not None and column.name in target.columns
+            return table.excludes(column.source_name) or (lists_columns and not is_held)
+
         versions = (
-            [c for c in version if c.name in needed or not table.excludes(c.source_name)]
+            [c for c in version if not is_left_out(c)]
             for version in dict.fromkeys(m.table_schema.columns for m in manifests)
         )
         return last.model_copy(update={"columns": merged(str(table), versions)})
@@ -166,7 +178,9 @@ class Attempt:
         if not self.replaces or first.deletes != "mark":
             return False
         held = self.state.position.contents.key or self._key_in_log()
-        return held is None or held.matches(first.key_signature)
+        return held is None or (
+            held.matches(first.key_signature) and not held.rounded_in(first.key_signature)
+        )
 
     def _key_in_log(self) -> KeySignature | None:
         """A position of format 1 does not record the key."""

@@ -1,11 +1,14 @@
 """Removing every trace of a column that was synced by mistake."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.errors import ConfigError, SyncError
-from sync_assets.model.names import column_name, suggest
+from sync_assets.errors import ConfigError, Damaged, SyncError
+from sync_assets.landing.log import Log, number_in
+from sync_assets.landing.store import in_parallel
+from sync_assets.model.names import column_name, spelled_alike, suggest
 from sync_assets.sync.backlog import published_entry
 from sync_assets.sync.prune import prune
 from sync_assets.sync.readers import open_reader
@@ -18,16 +21,20 @@ from sync_assets.warehouse.sql import quote
 def held_columns(task: Task, wanted: Sequence[str], *, named: bool) -> list[str]:
     """Those of the columns that must be removed from this table. It refuses, before any change, what cannot be.
 
-    For a table that was `named` itself, an excluded column counts even if someone has dropped it from the target.
+    For a table that was `named` itself, an excluded column counts even if no trace of it is found.
     """
     table = task.table
     if not isinstance(table.source, SqlSourceConfig):
         raise ConfigError(f"{table} lands whole records, so no field can be removed from it.")
     target = inspect(task.warehouse, task.place).targets[table.name]
     held = [name for name in target.columns if not name.startswith("_")] if target else []
-    found = [column_name(w) for w in wanted if column_name(w) in held or (named and table.excludes(w))]
-    if named and (unknown := [w for w in wanted if column_name(w) not in found]):
-        raise ConfigError(f"{table} has no column {unknown[0]}.{suggest(column_name(unknown[0]), held)}")
+    stored = sorted({*held, *_landed_columns(task.log)})
+    meant = {
+        w: _meant(w, stored) or ([column_name(w)] if named and table.excludes(w) else []) for w in wanted
+    }
+    if named and (unknown := [w for w in wanted if not meant[w]]):
+        raise ConfigError(f"{table} has no column {unknown[0]}.{suggest(column_name(unknown[0]), stored)}")
+    found = list(dict.fromkeys(name for names in meant.values() for name in names))
     if not found:
         return []
     with open_reader(task) as reader:
@@ -44,6 +51,23 @@ def held_columns(task: Task, wanted: Sequence[str], *, named: bool) -> list[str]
                 "Recreate the view without it, or drop the view."
             )
     return found
+
+
+def _meant(wanted: str, stored: Sequence[str]) -> list[str]:
+    return [column_name(wanted)] if column_name(wanted) in stored else spelled_alike(wanted, stored)
+
+
+def _landed_columns(log: Log) -> set[str]:
+    """The columns of the entries that still have data on S3, whether or not the target has them."""
+
+    def columns(number: int) -> list[str]:
+        with suppress(Damaged):
+            return [c.name for c in log.manifest(log.entry(number)).table_schema.columns if c.source_name]
+        return []
+
+    parts = (item.name for item in log.folder.list() if item.name.endswith(".parquet"))
+    numbers = {number for part in parts if (number := number_in("/".join(part.split("/")[:2])))}
+    return {name for names in in_parallel(columns, numbers) for name in names}
 
 
 def drop_columns(task: Task, columns: Sequence[str], reloaded_since: datetime) -> int:

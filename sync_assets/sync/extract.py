@@ -11,14 +11,15 @@ from sync_assets.landing.checkpoint import Checkpoint, Plan, Receipt
 from sync_assets.landing.log import new_extraction
 from sync_assets.landing.store import in_parallel
 from sync_assets.model import clocks
+from sync_assets.model.bounds import from_whole_tick
 from sync_assets.model.manifest import Entry, Header, Manifest, Tail
-from sync_assets.model.schema import DELETED_AT
+from sync_assets.model.schema import DELETED_AT, coarsest
 from sync_assets.model.window import REPLACING, Mode, stamp
 from sync_assets.sync import guards, ownership, tail
 from sync_assets.sync.readers import Reader, Request, open_reader
 from sync_assets.sync.task import Task
 from sync_assets.sync.transfer import Transfer
-from sync_assets.warehouse import probes
+from sync_assets.warehouse import drift, probes
 from sync_assets.warehouse.catalog import inspect
 
 RESUME_WITHIN = timedelta(days=3)
@@ -58,6 +59,7 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Manif
     if previous:
         if mode == "delta":
             guards.check_identity(table, previous, identity, schema)
+            guards.check_key_values(table, previous, identity, schema)
         ownership.check_owners(task, previous, origin, accept_move=request.accept_move, full=request.full)
         guards.check_schema(task, previous, schema, request.full)
     restrictions = reader.restrictions()
@@ -65,7 +67,15 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Manif
     for finding in reader.config_findings():
         task.logger.warning(f"{finding.subject}: {finding.detail}. {finding.fix}")
     span = reader.span(request, mode, head)
-    window, query = span.window, reader.query(span.window)
+    window, earlier_tick = span.window, None
+    if (
+        previous
+        and mode == "delta"
+        and coarsest(previous.resume_tick, schema.cursor_tick) != schema.cursor_tick
+    ):
+        window = from_whole_tick(window, previous.resume_tick, reader.zone)
+        earlier_tick = previous.resume_tick if request.end < previous.complete_until else None
+    described, query = window, reader.query(window)
     noted = previous.tail if previous and mode == "delta" else None
     # Once a period, so that a second run within it moves nothing.
     if request.current and span.clock and window.end and not (noted and noted.end >= window.end):
@@ -76,7 +86,7 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Manif
     beginning = " It has never completed, so it is read from the beginning." if number == 1 else ""
     task.logger.info(
         f"{table}: {mode} read with {reader.name}. "
-        f"{clocks.describe(span.window, request.end, reader.zone, span.clock, now)}{beginning}"
+        f"{clocks.describe(described, request.end, reader.zone, span.clock, now)}{beginning}"
     )
     extraction_id, prefix = new_extraction(number, now)
     header = Header(
@@ -102,6 +112,7 @@ def _header(task: Task, reader: Reader, request: Request) -> tuple[Header, Manif
         origin=origin,
         destination=ownership.destination_of(task),
         tail=noted,
+        earlier_tick=earlier_tick,
         restrictions=restrictions,
         run_id=task.run_id,
     )
@@ -152,9 +163,11 @@ def _rows_after(task: Task, previous: Manifest) -> int:
     if previous.mode in REPLACING:
         return previous.count()
     state = inspect(task.warehouse, task.place)
-    if state.position.entry < previous.base or not (target := state.targets[task.table.name]):
+    if state.position.entry < previous.base or state.loss or not (target := state.targets[task.table.name]):
         return task.log.entry(previous.base).rows
-    return probes.row_count(task.warehouse, task.place, live_only=DELETED_AT.name in target.columns)
+    by_hand = drift.measure(task.warehouse, task.place, state, whole=True)
+    live = probes.row_count(task.warehouse, task.place, live_only=DELETED_AT.name in target.columns)
+    return live + by_hand.missing - by_hand.surplus
 
 
 def _land_resumably(reader: Reader, header: Header) -> tuple[Entry, Manifest]:

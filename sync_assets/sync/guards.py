@@ -36,6 +36,17 @@ def check_identity(table: TableConfig, previous: Manifest, identity: Identity, s
         )
 
 
+def check_key_values(table: TableConfig, previous: Manifest, identity: Identity, schema: TableSchema) -> None:
+    """A key that the source has rounded no longer finds its row, which a delta would then add a second time."""
+    for name in previous.key_signature.rounded_in(KeySignature.of(identity, schema)):
+        old, new = previous.table_schema.column(name), schema.column(name)
+        raise SyncError(
+            f"{table}: the key column {name} changed from {old.source_type} to {new.source_type} since entry "
+            f"{previous.number}, which may have rounded its values, so new rows would not find those that they "
+            f"replace. Reload the table. {ASK_FOR_FULL}"
+        )
+
+
 def check_schema(task: Task, previous: Manifest, schema: TableSchema, full: bool) -> None:
     table, old = task.table, previous.table_schema.columns
     changes = evolution.changes(old, schema.columns)

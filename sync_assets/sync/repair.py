@@ -34,6 +34,7 @@ def land_repair(
     guards.check_absence_is_real(task.table, header.restrictions or (), dropped)
     if not allow_drop:
         guards.check_drop(task.table, "repair", dropped, of)
+    previous = task.log.manifest(head)
     extraction_id, prefix = new_extraction(head.number + 1, header.started_at)
     header = header.model_copy(
         update={
@@ -44,7 +45,8 @@ def land_repair(
             "complete_until": head.complete_until,
             "best_effort": head.best_effort,
             "held_back_by": head.held_back_by,
-            "tail": task.log.manifest(head).tail,
+            "tail": previous.tail,
+            "earlier_tick": previous.resume_tick,
             "deleted_key": diff.key_columns,
         }
     )

@@ -81,7 +81,7 @@ def _compare(reader: Reader, work: Work, repair: bool, keys_only: bool, allow_dr
         if drifted.loss:
             raise _lost(task, drifted.loss)
         sides = reading.sides(work, state)
-        diff = KeyedDiff(sides, reading.pending, at.number) if sides.schema.match else None
+        diff = KeyedDiff(sides, reading.pending, at.number, head.number) if sides.schema.match else None
         found = diff.run(keys_only) if diff else by_value(sides)
         if diff and repair and reading.keys_only and diff.needs_rows():
             other, reading = reading, read_whole(reader, work, header, False)

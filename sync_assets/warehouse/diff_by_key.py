@@ -10,6 +10,7 @@ from sync_assets.model.bounds import Bounds
 from sync_assets.model.schema import DELETED_AT, ENTRY, MAX_TEXT_BYTES, Column, Type
 from sync_assets.warehouse.diff import Differences, Sides
 from sync_assets.warehouse.executor import Row
+from sync_assets.warehouse.probes import has_rows_past_position
 from sync_assets.warehouse.sql import column_sql, instant, literal, names, quote, same
 from sync_assets.warehouse.staging import SAMPLES, spell_key
 
@@ -20,12 +21,17 @@ _TO_WRITE = "_kind IN ('missing', 'different', 'repeated')"
 
 
 class KeyedDiff:
-    """Sets apart the rows stamped within `pending`, which are in transit, and those published after `as_of`."""
+    """Sets apart the rows stamped within `pending`, which are in transit, and those published after `as_of`.
 
-    def __init__(self, sides: Sides, pending: Bounds, as_of: int) -> None:
+    `newest` is the log's last entry. A row with a higher number is from another log, or was published just now.
+    """
+
+    def __init__(self, sides: Sides, pending: Bounds, as_of: int, newest: int) -> None:
         self._sides, self._schema, self._pending = sides, sides.schema, pending
         self._query = sides.work.warehouse.query
-        self._settled = f"COALESCE(t.{quote(ENTRY.name)}, 0) <= {as_of}"
+        entry = f"COALESCE(t.{quote(ENTRY.name)}, 0)"
+        foreign = has_rows_past_position(sides.work.warehouse, sides.work.place)
+        self._settled = f"({entry} <= {as_of} OR {entry} > {newest})" if foreign else f"{entry} <= {as_of}"
         self._live = f"t.{quote(DELETED_AT.name)} IS NULL" if sides.held_type(DELETED_AT) else "1 = 1"
         self.key_columns = tuple(
             c.model_copy(update={"type": _ANY_TEXT if c.type.kind == "text" else sides.wide_type(c)})
@@ -61,9 +67,10 @@ class KeyedDiff:
         return bool(self._query(f"SELECT 1 FROM {self._table} WHERE _row < 0 OR {no_key} LIMIT 1"))
 
     def share_to_delete(self) -> tuple[int, int]:
-        """How many keys a repair would delete, and of how many rows."""
+        """How many keys a repair would delete, and of how many."""
         [(extra,)] = self._query(f"SELECT COUNT(*) FROM {self._table} WHERE _kind = 'extra'")
-        [(live,)] = self._query(f"SELECT COUNT(*) FROM {self._sides.clean} WHERE {self._live}")
+        keys = f"SELECT DISTINCT {names(self._schema.match)} FROM {self._sides.clean} WHERE {self._live}"
+        [(live,)] = self._query(f"SELECT COUNT(*) FROM ({keys}) k")
         return extra, live
 
     def rows_to_write(self) -> Iterator[int]:

@@ -26,6 +26,8 @@ class Merge:
     """Every column of every entry, at its widest."""
     staged: Sequence[Staged]
     replacing: Manifest | None
+    reaches: int
+    """The entry at which the target will stand. A row with a higher number is from another log."""
     marks_absent: bool
     """Whether the rows that `replacing` lacks are marked and not removed."""
     one_row_per_key: bool
@@ -64,7 +66,8 @@ class Merge:
     def _bury(self, target: str, staged: Staged) -> str:
         """A deleted key wins only over rows of earlier entries: a later one may have brought it back."""
         table, entry = self.place.sql(target), quote(ENTRY.name)
-        older = f"{self._same_key(target)} AND COALESCE({quote(target, ENTRY.name)}, 0) < _s.{entry}"
+        held = f"COALESCE({quote(target, ENTRY.name)}, 0)"
+        older = f"{self._same_key(target)} AND ({held} < _s.{entry} OR {held} > {self.reaches})"
         if staged.manifests[0].deletes != "mark":
             return f"DELETE FROM {table} USING {staged.table} _s WHERE {older}"
         mark = _mark(table, *(f"_s.{quote(c.name)}" for c in _MARK))

@@ -20,6 +20,16 @@ def row_count(warehouse: Executor, place: Place, *, live_only: bool = False) -> 
     return int(warehouse.query(f"SELECT COUNT(*) FROM {place.sql(place.table.name)}{where}")[0][0])
 
 
+def has_rows_past_position(warehouse: Executor, place: Place) -> bool:
+    """Such rows are from another log: copied in by hand, or marked before `landing` changed."""
+    reached = f"SELECT MAX(entry) FROM {place.sql(place.position)}"
+    return bool(
+        warehouse.query(
+            f"SELECT 1 FROM {place.sql(place.table.name)} WHERE {quote(ENTRY.name)} > ({reached}) LIMIT 1"
+        )
+    )
+
+
 def newest(warehouse: Executor, place: Place, column: str) -> tuple[datetime | None, int]:
     """The column's maximum, and the table's row count."""
     [(value, count)] = warehouse.query(

@@ -200,15 +200,22 @@ def test_a_port_that_is_no_number_is_not_echoed(load):
     [
         ("unfit_values", "truncate"),
         ("where", "a = 1"),
-        ("exclude", "[ssn]"),
         ("overlap", "1h"),
         ("deletes", "mark"),
         ("schedule", "{enabled: false}"),
         ("slices", "2"),
     ],
 )
-def test_an_empty_key_is_as_if_it_were_not_there(options, key, value):
+def test_an_empty_key_has_its_own_default_whatever_it_inherits(options, key, value):
     defaults = f"{{cursor: c, {key}: {value}}}"
+    assert options(f"{key}:") == options(defaults=f"{{cursor: c, {key}: }}") == options()
+    assert options(f"{key}: # later", defaults) == options() != options(defaults=defaults)
+    assert options(f"<<: {defaults}\n{key}:") == options()
+
+
+@pytest.mark.parametrize("key", ["exclude", "columns"])
+def test_an_empty_list_of_columns_keeps_the_one_that_it_inherits(options, key):
+    defaults = f"{{cursor: c, {key}: [a]}}"
     assert options(f"{key}:") == options(defaults=f"{{cursor: c, {key}: }}") == options()
     assert options(f"{key}: # later", defaults) == options(defaults=defaults) != options()
     assert options(f"<<: {defaults}\n{key}:") == options(defaults=defaults)

@@ -241,3 +241,10 @@ def test_selecting_tables(load):
     )
     with pytest.raises(ConfigError, match="Did you mean shop.sales_customer?"):
         config.select(["shop.sales_custmer"])
+
+
+def test_a_name_selects_one_table_where_it_is_a_target_and_a_listed_name(load):
+    tables = "      x: {target: archive}\n      x_v2: {target: x}\n      X: {target: capital}\n"
+    config = load(CLEAN.replace("    tables:\n", f"    tables:\n{tables}", 1))
+    selected = [[table.name for table in config.select([f"shop.{name}"])] for name in ("x", "X", "X_V2")]
+    assert selected == [["x"], ["capital"], ["x"]]

@@ -244,3 +244,22 @@ def test_the_first_sighted_read_after_a_blind_one_still_overlaps(world, monkeypa
     world.sync(110)
 
     assert (world.items(), world.extract(120).window.start) == ({1: "committed late"}, at(110))
+
+
+@pytest.mark.parametrize("between", ["nothing", "a backfill", "a repair"])
+def test_a_date_cursor_that_becomes_a_timestamp_reads_its_open_day_once_more(world, between):
+    world.source("ALTER TABLE items ALTER stamp TYPE date")
+    for id in (1, 2, 3):
+        world.put(id, "old", 1_440)
+    world.sync(2_040)
+    world.source("UPDATE items SET name = 'new'; ALTER TABLE items ALTER stamp TYPE timestamp")
+    if between == "a backfill":
+        world.sync(20, since=10)
+    elif between == "a repair":
+        world.source("DELETE FROM items WHERE id = 3")
+        verify(world.task(), repair=True, keys_only=True)
+
+    world.sync(2_050)
+
+    assert set(world.items().values()) == {"new"}
+    assert world.extract(2_060).rows == 0

@@ -130,3 +130,49 @@ def test_rows_that_row_security_may_hide_are_not_taken_for_deleted(ten):
     ten.sync(20)
     assert "applies no longer" in ten.lines.text()
     assert (mirror_deletes(ten).missing, len(ten.items())) == (1, 10)
+
+
+def test_a_row_that_was_marked_under_another_log_comes_back(ten):
+    ten.configure({"items": {"deletes": "mark"}})
+    ten.sync(10)
+    ten.source("DELETE FROM items WHERE id = 1")
+    mirror_deletes(ten)
+    ten.document["landing"]["prefix"] += "/new"
+    ten.configure()
+    ten.sync(20, full=True)
+    ten.put(1, "a", 1)
+
+    assert mirror_deletes(ten).missing == 1
+    assert len(ten.query(LIVE.format(" WHERE _deleted_at IS NULL"))) == 10
+
+
+def test_rows_with_the_entry_numbers_of_another_log_are_compared_and_removed(ten):
+    ten.sync(10)
+    ten.target("INSERT INTO items VALUES (1, 'theirs', NULL, 'x', 900), (77, 'theirs', NULL, 'x', 2)")
+
+    assert verify(ten.task()).differences.extra == 2
+    ten.target("UPDATE items SET _entry = 900 WHERE id = 77")
+    verify(ten.task(), repair=True)
+
+    assert ten.items() == dict.fromkeys(range(1, 11), "a")
+
+
+def test_max_drop_counts_a_doubled_key_once(ten):
+    ten.sync(10)
+    ten.target("INSERT INTO items SELECT * FROM items")
+    ten.source("DELETE FROM items")
+
+    with pytest.raises(SyncError, match="would drop 10 of 10 rows"):
+        mirror_deletes(ten)
+
+
+@pytest.mark.parametrize("hand", ["TRUNCATE items", "INSERT INTO items SELECT * FROM items"])
+def test_max_drop_of_a_snapshot_disregards_what_a_hand_did_to_the_target(ten, hand):
+    ten.sync(10)
+    ten.sync(20)
+    ten.target(hand)
+    ten.source("DELETE FROM items")
+    ten.configure({"items": {"strategy": "snapshot"}})
+
+    with pytest.raises(SyncError, match="would drop 10 of 10 rows"):
+        ten.sync(30)

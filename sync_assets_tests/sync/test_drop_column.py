@@ -69,3 +69,40 @@ def test_a_rebuild_does_not_bring_an_excluded_column_back(leaked):
     publish(task, task.log.head())
 
     assert ("name" in columns(leaked), leaked.query("SELECT COUNT(*) FROM @items")) == (False, [(2,)])
+
+
+@pytest.mark.parametrize("published", [True, False], ids=["dropped by hand", "never published"])
+def test_it_is_removed_from_s3_where_the_target_lacks_it(world, published):
+    world.source("CREATE TABLE other (id int PRIMARY KEY, stamp timestamp)")
+    world.put(1, SECRET, 1)
+    (world.sync if published else world.extract)(10)
+    world.configure({"items": {}, "other": {}}, exclude=["name"])
+    world.sync(20)
+    world.target("ALTER TABLE items DROP COLUMN IF EXISTS name")
+
+    code, output = world.cli("drop-column", world.name, "NA_ME")
+
+    assert (code, files_with_the_secret(world)) == (0, []), output
+
+
+@pytest.mark.parametrize("options", [{"exclude": "NAME"}, {"columns": "id"}], ids=str)
+def test_a_rebuild_does_not_bring_back_a_column_that_is_left_out(leaked, options):
+    leaked.configure({"items": options})
+    leaked.sync(30)
+    leaked.target("ALTER TABLE items DROP COLUMN name; TRUNCATE items")
+
+    assert (leaked.sync(40).rebuilt, "name" in columns(leaked)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("kept", "excluded"), [("Ref", "ref"), ("ref", "Ref"), ("_ref", "ref"), ("ref", "ref, old")]
+)
+def test_excluding_one_of_two_columns_of_like_names_keeps_the_other(world, kept, excluded):
+    world.put(1, "a", 1)
+    world.source(
+        f"""ALTER TABLE items ADD "{kept}" text DEFAULT 'kept', ADD "{excluded}" text DEFAULT 'no'"""
+    )
+    world.configure({"items": {"exclude": excluded}})
+    world.sync(10)
+
+    assert world.query("SELECT ref FROM @items") == [("kept",)]

@@ -207,3 +207,27 @@ def test_a_part_that_was_replaced_by_one_of_the_same_size_is_refused(world, old_
 def test_a_database_is_known_by_its_id_and_by_its_address_or_server(other, same):
     origin = Origin(address="primary:5432/shop", database_id="700/16384", server_id="one")
     assert origin.same_database(origin.model_copy(update=other)) == same
+
+
+@pytest.mark.parametrize(
+    ("fine", "coarse", "key"),
+    [
+        ("timestamp", "date", "'2020-01-01 10:00'"),
+        ("timestamp", "timestamp(0)", "'2020-01-01 10:00:00.25'"),
+        ("numeric(10,2)", "int", "1.25"),
+        ("float8", "real", "0.1"),
+    ],
+)
+def test_a_key_that_the_source_has_rounded_is_refused_until_a_full_run(world, fine, coarse, key):
+    world.source(f"CREATE TABLE keyed (k {fine} PRIMARY KEY, name text, stamp timestamp)")
+    world.source(f"INSERT INTO keyed VALUES ({key}, 'old', %s)", local(1))
+    world.configure({"keyed": {"deletes": "mark"}})
+    world.sync(10, "keyed")
+    world.source(f"ALTER TABLE keyed ALTER k TYPE {coarse}")
+    world.source("UPDATE keyed SET name = 'new', stamp = %s", local(11))
+
+    with pytest.raises(SyncError, match="the key column k changed from .* may have rounded"):
+        world.sync(20, "keyed")
+    world.sync(20, "keyed", full=True)
+
+    assert world.query("SELECT name FROM @keyed") == [("new",)]

@@ -2,13 +2,21 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple
 
 from sync_assets.config import TableConfig
 from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.config.tables import SqlTable
-from sync_assets.model.names import closest, columns_named, listed_names, split_table_name, suggest
+from sync_assets.model.names import (
+    closest,
+    columns_named,
+    listed_names,
+    spelled_alike,
+    split_table_name,
+    suggest,
+)
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.catalog import Catalogued
 from sync_assets.sources.sql.database import Database
@@ -33,19 +41,27 @@ _listing_lock = threading.Lock()
 def exclusion_findings(database: Database, config: TableConfig, table: Catalogued) -> list[Finding]:
     """A run warns of each. `doctor` fails for a fatal one."""
     assert isinstance(config.source, SqlSourceConfig)
-    return [*_replaced_default(config, table), *_unmatched(database, config, config.source, table)]
+    return [*_let_in(config, table), *_unmatched(database, config, config.source, table)]
 
 
-def _replaced_default(config: TableConfig, table: Catalogued) -> list[Finding]:
+def _let_in(config: TableConfig, table: Catalogued) -> list[Finding]:
     assert isinstance(config.options, SqlTable)
     default = config.source.default_names("exclude")
-    if not default or config.options.exclude == default:
+    if not default:
         return []
     columns = [c.name for c in table.columns]
-    named = {column for name in listed_names(default, columns) for column in columns_named(name, columns)}
+    named = {
+        column
+        for name in listed_names(default, columns)
+        for column in columns_named(name, columns) or spelled_alike(name, columns)
+    }
     synced = [c.source_name for c in lay_out(str(config), table, config).schema.columns]
     if left_in := [column for column in synced if column in named]:
-        detail = f"its own `exclude` replaces the one under `defaults`, so it syncs {', '.join(left_in)}"
+        if config.options.exclude == default:
+            cause = "`exclude` under `defaults` has another spelling"
+        else:
+            cause = "its own `exclude` replaces the one under `defaults`"
+        detail = f"{cause}, so it syncs {', '.join(left_in)}"
         fix = (
             "To leave a column out of every table, name it in the source's own `exclude`, beside `url`. "
             "`sync-assets drop-column` removes what was already synced."
@@ -58,11 +74,11 @@ def _unmatched(
     database: Database, config: TableConfig, source: SqlSourceConfig, table: Catalogued
 ) -> list[Finding]:
     lists = {
-        "the source's `exclude`": source.exclude,
-        "`exclude` under `defaults`": source.default_names("exclude"),
+        "the source's `exclude`": partial(_misses, source.exclude, spelled_alike),
+        "`exclude` under `defaults`": partial(_misses, source.default_names("exclude"), columns_named),
     }
     own = [c.name for c in table.columns]
-    absent = [name for entries in lists.values() for name in _misses(entries, own)]
+    absent = [name for misses in lists.values() for name in misses(own)]
     # A table with a column of nearly that name is the one that a slip leaves exposed.
     if not absent or not (_is_checking(config) or any(closest(name, own) for name in absent)):
         return []
@@ -75,15 +91,15 @@ def _unmatched(
             f"Correct the name, or take it out.{suggest(name, columns)}",
             fatal=True,
         )
-        for label, entries in lists.items()
-        for name in _misses(entries, columns)
+        for label, misses in lists.items()
+        for name in misses(columns)
     ]
 
 
-def _misses(entries: tuple[str, ...], columns: Collection[str]) -> list[str]:
-    return [
-        name for name in listed_names(entries, columns) if name.strip() and not columns_named(name, columns)
-    ]
+def _misses(
+    entries: tuple[str, ...], find: Callable[[str, Collection[str]], list[str]], columns: Collection[str]
+) -> list[str]:
+    return [name for name in listed_names(entries, columns) if name.strip() and not find(name, columns)]
 
 
 def _is_checking(config: TableConfig) -> bool:

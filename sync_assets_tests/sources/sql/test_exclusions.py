@@ -100,3 +100,14 @@ def test_a_run_warns_and_doctor_fails_only_for_a_name_that_matches_nothing(world
     assert "names snn, which is a column of no table" in world.lines.text(logging.WARNING)
     code, output = world.cli("doctor")
     assert (code, "snn" in output) == (1, True), output
+
+
+@through(["postgresql+psycopg"])
+@pytest.mark.parametrize("typed", ["TaxId", "taxid", "[Tax ID]"])
+def test_the_source_leaves_out_every_spelling_and_defaults_warn_of_another(db, typed):
+    db.table("id int, tax_id int")
+    config = config_of(db, {"t": {}}, exclude=[typed])
+    assert (config.excluded(["id", "tax_id", "TAXID", "tax"]), findings(config)) == (["tax_id", "TAXID"], [])
+
+    warning = findings(config_of(db, {"t": {}}, defaults={"exclude": [typed]}))[0]
+    assert warning.detail == "`exclude` under `defaults` has another spelling, so it syncs tax_id"

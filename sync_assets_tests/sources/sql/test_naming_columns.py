@@ -81,6 +81,7 @@ def test_excludes_agrees_with_what_is_read(db):
     table = TableConfig("shop", "t", listed_as, source, source.tables[listed_as])
     columns = ["id", "ssn", "Date Of Birth", "last, first", "last", "changed"]
 
-    assert [c for c in columns if not table.excludes(c, among=columns)] == ["id", "last", "changed"]
+    assert [c for c in columns if not table.excludes(c)] == ["id", "changed"]
+    assert [c for c in columns if table.excludes(c, surely=True)] == ["last, first"]
     assert synced(db.source(settings={"exclude": source.exclude}, **options)) == ["id", "last", "changed"]
     assert (table.excludes("Date Of Birth"), table.excludes("id")) == (True, False)
