@@ -1,6 +1,7 @@
 """The errors that users see, and the scrubbing of secrets from them."""
 
 import re
+from typing import ClassVar
 from urllib.parse import quote, quote_plus
 
 _secrets: dict[str, re.Pattern[str]] = {}
@@ -47,21 +48,39 @@ class SyncError(Exception):
     this message is scrubbed.
     """
 
-    def __init__(self, message: str) -> None:
-        super().__init__(redact(message))
+    kind: ClassVar[str] = "failed"
+    """What sort of failure this is, for code that meets it again in a record and not as an exception."""
+
+    def __init__(self, problem: str, remedy: str = "", *, subject: str = "") -> None:
+        """`subject` is the table or source concerned. A caller that shows the parts apart finds them here."""
+        self.subject, self.problem, self.remedy = redact(subject), redact(problem), redact(remedy)
+        super().__init__(f"{self.subject}: {self.explanation}" if subject else self.explanation)
+
+    @property
+    def explanation(self) -> str:
+        """The message without its subject."""
+        return f"{self.problem}. {self.remedy}" if self.remedy else self.problem
 
 
 class ConfigError(SyncError):
     """sync.yaml, the environment or the call is wrong."""
 
+    kind = "config"
+
 
 class Damaged(SyncError):
     """A landed file is missing or was changed. A full run gets past it."""
+
+    kind = "damaged"
 
 
 class TransientError(SyncError):
     """A fault that passes: a lost connection, a deadlock, throttling, a serialization failure."""
 
+    kind = "transient"
+
 
 class LostRace(TransientError):
     """Another extraction took this entry's number, so this reading may be the older one."""
+
+    kind = "lost_race"

@@ -7,7 +7,7 @@ import click
 from sync_assets.cli.common import SELECT, progress_logger
 from sync_assets.cli.table import print_table
 from sync_assets.config import load_config
-from sync_assets.config.fields import parse_duration
+from sync_assets.settings.fields import parse_duration
 
 
 @click.command()

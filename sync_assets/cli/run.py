@@ -12,11 +12,12 @@ import click
 
 from sync_assets.cli.common import ALLOW_DROP, SELECT, home_instance, instance_in, progress_logger
 from sync_assets.cli.table import print_table
-from sync_assets.config import Config, TableConfig, load_config
-from sync_assets.config.fields import parse_instant
-from sync_assets.config.project import first_boundary
+from sync_assets.config import Config, load_config
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import parse_instant
+from sync_assets.settings.source import first_boundary
 
 if TYPE_CHECKING:
     import dagster as dg

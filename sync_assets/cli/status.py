@@ -10,10 +10,11 @@ import click
 
 from sync_assets.cli.common import SELECT, home_instance, progress_logger
 from sync_assets.cli.table import print_table
-from sync_assets.config import TableConfig, load_config
-from sync_assets.config.fields import spell_duration
+from sync_assets.config import load_config
 from sync_assets.errors import Damaged, SyncError
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import format_duration
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -100,7 +101,7 @@ def _lateness(task: "Task", instance: "dg.DagsterInstance | None", published: "E
         return never_published(table)
     if now - published.complete_until <= table.max_lag:
         return None
-    text = f"lags by more than max_lag ({spell_duration(table.max_lag)})"
+    text = f"lags by more than max_lag ({format_duration(table.max_lag)})"
     if instance and (trouble := schedule_trouble(instance, table, now)):
         return f"{text}. {trouble}"
     return text
@@ -159,7 +160,9 @@ def _print(report: dict[str, Any], tables: Sequence[TableConfig]) -> None:
             (
                 row["table"],
                 row["complete_until"] or "never",
-                None if row["lag_seconds"] is None else spell_duration(timedelta(seconds=row["lag_seconds"])),
+                None
+                if row["lag_seconds"] is None
+                else format_duration(timedelta(seconds=row["lag_seconds"])),
                 row["last_rows"],
                 row["unpublished"],
                 state(row),

@@ -11,7 +11,7 @@ _INDENT = "  "
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In a terminal that is too narrow, the first value of each row gets a line of its own."""
-    cells = [[_spelled(value) for value in row] for row in rows]
+    cells = [[_cell(value) for value in row] for row in rows]
     lines = _aligned(headers, cells)
     if sys.stdout.isatty() and max(map(len, lines)) > shutil.get_terminal_size().columns:
         header, rule, *rest = _aligned(headers[1:], [row[1:] for row in cells])
@@ -20,7 +20,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     click.echo("\n".join(lines))
 
 
-def _spelled(value: object) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "" if value is None else " ".join(str(value).splitlines())

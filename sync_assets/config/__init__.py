@@ -1,6 +1,6 @@
-"""The validated sync.yaml."""
+"""Reading, checking and editing sync.yaml."""
 
 from sync_assets.config.load import load_config
-from sync_assets.config.project import Config, TableConfig
+from sync_assets.config.project import Config
 
-__all__ = ["Config", "TableConfig", "load_config"]
+__all__ = ["Config", "load_config"]

@@ -21,7 +21,9 @@ _JSON_OPERATOR = re.compile(r"#(?:>>?|-)\s*(?:'|array\b)", re.IGNORECASE)
 def is_open(clause: str) -> bool:
     """Whether a quote, a bracket or a parenthesis lacks its other half."""
     code = _QUOTED_OR_COMMENT.sub(" ", clause)
-    return "'" in code or '"' in code or any(code.count(a) != code.count(b) for a, b in ("()", "[]"))
+    return (
+        "'" in code or '"' in code or any(code.count(a) != code.count(b) for a, b in (("(", ")"), ("[", "]")))
+    )
 
 
 def is_cut_by(comment: str, clause: str) -> bool:

@@ -7,13 +7,14 @@ import yaml
 from pydantic import BaseModel
 
 from sync_assets.config import clauses
-from sync_assets.config.fields import EMPTY, overlay
 from sync_assets.config.places import Place, Places, holds_options, is_secret, table_option
 from sync_assets.config.project import Alerts, LandingConfig
-from sync_assets.config.sources import OneRosterSourceConfig, SqlSourceConfig
-from sync_assets.config.template import Template
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError
+from sync_assets.settings.fields import EMPTY, overlay
+from sync_assets.settings.template import Template
+from sync_assets.settings.warehouse import WarehouseConfig
+from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
+from sync_assets.sources.sql.settings import SqlSourceConfig
 
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 8_000_000

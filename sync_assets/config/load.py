@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sync_assets.config.document import Document
-from sync_assets.config.fields import UnknownKey
 from sync_assets.config.places import Place, Places
 from sync_assets.config.project import Config
-from sync_assets.config.tables import NoCursor
 from sync_assets.errors import ConfigError
 from sync_assets.model.names import suggest
+from sync_assets.settings.fields import UnknownKey
+from sync_assets.sources.sql.settings import NoCursor
 
 MAX_BYTES = 2**20
 MAX_COMPLAINTS = 30

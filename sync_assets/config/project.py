@@ -1,23 +1,22 @@
-"""sync.yaml as a whole, and each table with all that applies to it."""
+"""sync.yaml as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from sync_assets.config.fields import PlainName, Section, problem
-from sync_assets.config.sources import OneRosterSourceConfig, SqlSourceConfig
-from sync_assets.config.tables import OneRosterTable, SqlTable
-from sync_assets.config.template import Template
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError
-from sync_assets.model.names import columns_named, listed_names, spelled_alike, suggest
-from sync_assets.model.window import floor
+from sync_assets.model.names import suggest
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import PlainName, Section, problem
+from sync_assets.settings.template import Template
+from sync_assets.settings.warehouse import WarehouseConfig
+from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
+from sync_assets.sources.sql.settings import SqlSourceConfig
 
-SourceConfig = SqlSourceConfig | OneRosterSourceConfig
+AnySource = SqlSourceConfig | OneRosterSourceConfig
+"""The kinds of source. Each has a folder in `sources` that is named for its `type`."""
 ExecutorName = Literal["in_process", "multiprocess", "celery", "k8s", "ecs"]
 
 
@@ -31,73 +30,10 @@ class Alerts(Section):
     webhook: Template
 
 
-@dataclass(frozen=True)
-class TableConfig:
-    source_name: str
-    name: str
-    """The name in the target schema, the asset keys and the S3 prefix."""
-    listed_as: str
-    source: SourceConfig
-    options: SqlTable | OneRosterTable
-
-    def __str__(self) -> str:
-        return f"{self.source_name}.{self.name}"
-
-    @property
-    def target_schema(self) -> str:
-        return self.source.target_schema or self.source_name
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return (self.name, f"{self.name}_raw") if self.source.type == "oneroster" else (self.name,)
-
-    @property
-    def strategy(self) -> Literal["window", "snapshot", "modified_since"]:
-        options = self.options
-        return options.strategy if isinstance(options, SqlTable) else options.strategy_for(self.listed_as)
-
-    @property
-    def hold(self) -> str | None:
-        """Why nothing may be launched for this table unasked."""
-        if not self.source.schedule.enabled:
-            return f"source {self.source_name} is on hold: sync.yaml has schedule.enabled: false"
-        if not self.options.schedule.enabled:
-            return f"table {self} is on hold: sync.yaml has schedule.enabled: false"
-        return None
-
-    @property
-    def max_lag(self) -> timedelta:
-        if self.options.max_lag is not None:
-            return self.options.max_lag
-        usual = self.source.every + self.source.settle + self.options.min_interval
-        return usual + max(2 * self.source.every, timedelta(minutes=15))
-
-    def excludes(self, source_column_name: str, *, surely: bool = False) -> bool:
-        """Whether the source's or the table's `exclude` may name this column.
-
-        That can depend on the table's other columns: `name` means `Name` unless there is a `name` too, and
-        `a, b` means `a` unless one is called so. With `surely`, only what holds for any such columns counts.
-        """
-        if not isinstance(self.source, SqlSourceConfig) or not isinstance(self.options, SqlTable):
-            return False
-        column = [source_column_name]
-        if surely:
-            everywhere = (name for name in self.source.exclude if "," not in name)
-            return source_column_name in self.options.exclude or any(
-                spelled_alike(n, column) for n in everywhere
-            )
-        names = listed_names(self.options.exclude, column)
-        return bool(self.source.excluded(column)) or any(columns_named(name, column) for name in names)
-
-
-def first_boundary(source: SourceConfig) -> datetime:
-    return floor(source.start, source.every)
-
-
 class Config(Section):
     landing: LandingConfig
     warehouse: WarehouseConfig
-    sources: dict[PlainName, Annotated[SourceConfig, Field(discriminator="type")]]
+    sources: dict[PlainName, Annotated[AnySource, Field(discriminator="type")]]
     alerts: Alerts | None = None
     executor: ExecutorName = "in_process"
     executor_config: dict[str, Any] = {}

@@ -8,14 +8,15 @@ from typing import Any
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
-from sync_assets.config.fields import spell_duration
+from sync_assets.config import Config
 from sync_assets.config.project import Alerts
 from sync_assets.defs import history
 from sync_assets.defs.causes import schedule_trouble
 from sync_assets.defs.problems import Problem, failures, never_published
 from sync_assets.errors import SyncError, redact
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import format_duration
 
 _MOST_LINES = 20
 _LONGEST_LINE = 1_000
@@ -90,7 +91,7 @@ def _problems(
 def _lag(
     instance: dg.DagsterInstance, table: TableConfig, reached: datetime, holder: str | None, now: datetime
 ) -> Problem:
-    text = f"lags by {spell_duration(now - reached)}: it is complete until {stamp(reached)}."
+    text = f"lags by {format_duration(now - reached)}: it is complete until {stamp(reached)}."
     if trouble := schedule_trouble(instance, table, now):
         return Problem("lag", f"{text} {trouble}", trouble)
     if holder:

@@ -7,7 +7,6 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from sync_assets.config import TableConfig
 from sync_assets.defs import checks, comparisons, metadata
 from sync_assets.defs.failures import reported
 from sync_assets.defs.io_manager import Watermark
@@ -22,6 +21,7 @@ from sync_assets.defs.naming import (
 )
 from sync_assets.defs.partitions import is_current, span_of
 from sync_assets.errors import ConfigError
+from sync_assets.settings import TableConfig
 
 
 class ExtractConfig(dg.Config):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from sync_assets.collector import collector_paused
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs import alerts, jobs, schedules, sensors
 from sync_assets.defs.assets import table_assets
 from sync_assets.defs.executors import executor
@@ -16,6 +16,7 @@ from sync_assets.defs.loggers import LOGGERS
 from sync_assets.defs.naming import CONNECTIONS, LANDING, require_distinct_names
 from sync_assets.defs.partitions import partitions_of
 from sync_assets.defs.resources import connections_resource
+from sync_assets.settings import TableConfig
 
 # Arrow reads this when it is first imported. Its own allocator keeps tens of megabytes for each thread.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

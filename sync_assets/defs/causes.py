@@ -9,13 +9,13 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
-from sync_assets.config.fields import spell_duration
 from sync_assets.defs.failures import failure_message, root_message
 from sync_assets.defs.heartbeat import has_moving_limit
 from sync_assets.defs.naming import ALIVE_TAG, TICK_TAG, schedule_name
 from sync_assets.errors import redact
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import format_duration
 
 Event = dg.DagsterEventType
 
@@ -92,7 +92,7 @@ def _time_limit(run: dg.DagsterRun, limit: timedelta) -> str:
         return silent_since(datetime.fromtimestamp(float(run.tags[ALIVE_TAG]), UTC))
     setting = "schedule.max_runtime" if TICK_TAG in run.tags else "its tag dagster/max_runtime"
     return (
-        f"it exceeded its time limit of {spell_duration(limit)}. Raise {setting}, or catch up with "
+        f"it exceeded its time limit of {format_duration(limit)}. Raise {setting}, or catch up with "
         "`sync-assets run`, which has no limit."
     )
 

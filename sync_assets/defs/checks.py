@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
-from sync_assets.config.fields import spell_duration
 from sync_assets.defs import comparisons
 from sync_assets.defs.naming import redshift_key
-from sync_assets.warehouse.place import Place
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fields import format_duration
+from sync_assets.warehouse.names import Place
 
 if TYPE_CHECKING:
     from sync_assets.sync.audit import Audit
@@ -57,7 +57,7 @@ def results(instance: dg.DagsterInstance, table: TableConfig, audit: "Audit") ->
         )
 
     keys = _keys(instance, table, audit)
-    lag = {"lag_seconds": int(audit.lag.total_seconds()), "max_lag": spell_duration(table.max_lag)}
+    lag = {"lag_seconds": int(audit.lag.total_seconds()), "max_lag": format_duration(table.max_lag)}
     return [
         result(KEYS_UNIQUE, not (keys["repeated"] or keys["null"]), keys),
         result(NO_FOREIGN_ROWS, audit.surplus <= 0, {"surplus": audit.surplus}),

@@ -10,10 +10,10 @@ from typing import cast
 import dagster as dg
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
-from sync_assets.config import TableConfig
 from sync_assets.defs import verify_runs
 from sync_assets.defs.naming import EQUALS_SOURCE, EQUALS_SOURCE_KEYS, redshift_key, verify_job_name
 from sync_assets.errors import ConfigError
+from sync_assets.settings import TableConfig
 
 CheckStatus = AssetCheckExecutionRecordStatus
 

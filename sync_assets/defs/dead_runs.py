@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs import heartbeat, history
 from sync_assets.defs.causes import silent_since
 from sync_assets.defs.naming import (
@@ -22,6 +22,7 @@ from sync_assets.defs.naming import (
     load_pool,
     verify_job_name,
 )
+from sync_assets.settings import TableConfig
 
 Event = dg.DagsterEventType
 Status = dg.DagsterRunStatus

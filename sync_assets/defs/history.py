@@ -6,11 +6,11 @@ from datetime import datetime
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
 from sync_assets.defs.causes import run_failure
 from sync_assets.defs.io_manager import Watermark, watermark_in
 from sync_assets.defs.metadata import values_in
 from sync_assets.defs.naming import TICK_TAG, job_assets, redshift_key, s3_key, steps_of
+from sync_assets.settings import TableConfig
 
 Event = dg.DagsterEventType
 Status = dg.DagsterRunStatus

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs import metadata, verify_runs
 from sync_assets.defs.failures import RETRIES, reported
 from sync_assets.defs.naming import (
@@ -19,6 +19,7 @@ from sync_assets.defs.naming import (
     verify_op_name,
 )
 from sync_assets.errors import SyncError, TransientError, redact
+from sync_assets.settings import TableConfig
 
 
 class VerifyConfig(dg.Config):

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from dagster._core.events import RunFailureReason
 
-from sync_assets.config import TableConfig, load_config
+from sync_assets.config import load_config
 from sync_assets.defs import checks, comparisons, history
 from sync_assets.defs.build import build_definitions
 from sync_assets.defs.metadata import values_in
@@ -18,6 +18,7 @@ from sync_assets.defs.naming import PARTITION_TAG, RESUME_TAG, UNTIL_TAG, op_nam
 from sync_assets.defs.partitions import key_of
 from sync_assets.defs.sqlite import kept_open
 from sync_assets.errors import ConfigError
+from sync_assets.settings import TableConfig
 
 _INTERRUPTED = RunFailureReason.UNEXPECTED_TERMINATION
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
 from sync_assets.defs.naming import EQUALS_SOURCE, EQUALS_SOURCE_KEYS, redshift_key
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
 from sync_assets.warehouse.sql import type_sql
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
 from sync_assets.errors import ConfigError
+from sync_assets.settings import TableConfig
 
 CONNECTIONS = "connections"
 LANDING = "landing"

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from sync_assets.config.project import SourceConfig, first_boundary
 from sync_assets.defs.naming import PARTITION_TAG, RANGE_END_TAG, RANGE_START_TAG, RESUME_TAG, UNTIL_TAG
 from sync_assets.errors import ConfigError
 from sync_assets.model.window import floor, inverted
+from sync_assets.settings.source import SourceConfig, first_boundary
 
 KEY_FORMAT = "%Y-%m-%d-%H:%M"
 

@@ -8,10 +8,11 @@ from typing import Literal
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs import checks, comparisons, history
 from sync_assets.defs.causes import run_failure
 from sync_assets.defs.naming import verify_op_name
+from sync_assets.settings import TableConfig
 
 _RECENT_FAILURES = 100
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Self
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs.heartbeat import beating
 from sync_assets.defs.sqlite import kept_open
+from sync_assets.settings import TableConfig
 
 if TYPE_CHECKING:
     from sync_assets.landing.store import Folder

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
-from sync_assets.config.project import first_boundary
+from sync_assets.config import Config
 from sync_assets.defs import history, verify_runs
 from sync_assets.defs.dead_runs import end_dead_runs
 from sync_assets.defs.jobs import SourceJobs
@@ -25,6 +24,8 @@ from sync_assets.defs.partitions import cron, key_of, last_closed
 from sync_assets.defs.resources import Connections
 from sync_assets.defs.standing import Skips, heads
 from sync_assets.model.window import floor
+from sync_assets.settings import TableConfig
+from sync_assets.settings.source import first_boundary
 
 MOST_PARTITIONS = 24
 """Dagster writes two events for each partition of each asset. The window reaches back further regardless."""

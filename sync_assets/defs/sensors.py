@@ -9,7 +9,7 @@ from typing import Any
 
 import dagster as dg
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.defs import comparisons, history, verify_runs
 from sync_assets.defs.dead_runs import end_dead_runs
 from sync_assets.defs.jobs import SourceJobs
@@ -17,6 +17,7 @@ from sync_assets.defs.naming import FIRST_LOAD_TAG, RESUME_TAG, redshift_key, s3
 from sync_assets.defs.partitions import exists, key_of, last_closed
 from sync_assets.defs.resources import Connections
 from sync_assets.defs.standing import Skips, heads
+from sync_assets.settings import TableConfig
 
 MOST_TRIES = 5
 FIRST_WAIT_SECONDS = 120

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
 from sync_assets.defs import history
 from sync_assets.defs.resources import Connections
 from sync_assets.errors import SyncError
 from sync_assets.model.manifest import Entry
+from sync_assets.settings import TableConfig
 
 _NAMED = 10
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from sync_assets.config import TableConfig
 from sync_assets.defs.naming import verify_op_name
 from sync_assets.errors import ConfigError
 from sync_assets.model.names import suggest
+from sync_assets.settings import TableConfig
 
 
 def run_config(source: str, tables: Sequence[TableConfig], **options: bool) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from sync_assets.config import Config, load_config
-from sync_assets.config.template import Template
 from sync_assets.defs.executors import PRELOAD, executor
 from sync_assets.errors import ConfigError
+from sync_assets.settings.template import Template
 
 _CELERY_SETTINGS = {
     # Without these two, the step of a worker that dies is never given to another.

@@ -104,8 +104,10 @@ def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: U
             policies = f"`unfit_values: truncate` or {policies}"
         remedy = f"{', '.join(ways)}, or set {policies} on the table; the original then stays on S3."
     return SyncError(
-        f"{table}: in the row with {key}, column {column.source_name or column.name} {unfit.problem}, "
-        f"which Redshift cannot hold. {remedy}"
+        f"in the row with {key}, column {column.source_name or column.name} {unfit.problem}, "
+        "which Redshift cannot hold",
+        remedy,
+        subject=table,
     )
 
 

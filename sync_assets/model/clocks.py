@@ -7,7 +7,7 @@ from sync_assets.errors import SyncError
 from sync_assets.model.window import SourceClock, Window, stamp
 
 
-def spell_offset(offset: timedelta | None) -> str:
+def format_offset(offset: timedelta | None) -> str:
     return timezone(offset or timedelta(0)).tzname(None)
 
 
@@ -15,8 +15,8 @@ def check_zone(source: str, clock: SourceClock, zone: ZoneInfo) -> None:
     expected = clock.now.astimezone(zone).utcoffset()
     if clock.utc_offset != expected:
         raise SyncError(
-            f"The clock of source {source} runs at {spell_offset(clock.utc_offset)}, but sync.yaml says {zone.key}, "
-            f"which is at {spell_offset(expected)} now. Windows would be cut in the wrong place, so nothing was "
+            f"The clock of source {source} runs at {format_offset(clock.utc_offset)}, but sync.yaml says {zone.key}, "
+            f"which is at {format_offset(expected)} now. Windows would be cut in the wrong place, so nothing was "
             "read. Correct `timezone`. If the cursors are stamped in UTC on a server that runs local time, set "
             "`timezone: UTC` and name the server's zone in `server_timezone`."
         )

@@ -65,7 +65,7 @@ def merged(table: str, versions: Iterable[Iterable[Column]]) -> tuple[Column, ..
             known = columns.get(column.name, column)
             wide = widest(known.type, column.type)
             if wide is None:
-                raise incompatible(table, column.name, _spelled(known), _spelled(column))
+                raise incompatible(table, column.name, _type_name(known), _type_name(column))
             columns[column.name] = column if wide == column.type else column.model_copy(update={"type": wide})
     return tuple(columns.values())
 
@@ -74,10 +74,10 @@ def changes(old: Iterable[Column], new: Iterable[Column]) -> list[str]:
     """A sentence for each column that was added, dropped or given another type."""
     before, after = ({c.name: c for c in version if not c.name.startswith("_")} for version in (old, new))
     return [
-        *(f"column {n} ({_spelled(c)}) was added" for n, c in after.items() if n not in before),
+        *(f"column {n} ({_type_name(c)}) was added" for n, c in after.items() if n not in before),
         *(f"column {n} was dropped" for n in before if n not in after),
         *(
-            f"column {n} changed from {_spelled(before[n])} to {_spelled(c)}"
+            f"column {n} changed from {_type_name(before[n])} to {_type_name(c)}"
             for n, c in after.items()
             if n in before and _retyped(before[n], c)
         ),
@@ -91,5 +91,5 @@ def _retyped(old: Column, new: Column) -> bool:
     return old.type != new.type
 
 
-def _spelled(column: Column) -> str:
+def _type_name(column: Column) -> str:
     return column.source_type or str(column.type)

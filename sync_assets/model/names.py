@@ -36,12 +36,13 @@ def column_names(table: str, source_names: Iterable[str]) -> dict[str, str]:
         remedy = "Leave one out with `exclude`, or sync a view that renames it."
         if not name or len(name.encode()) > MAX_NAME_BYTES:
             raise SyncError(
-                f"{table}: column {source_name!r} gives no Redshift name of 1 to {MAX_NAME_BYTES} bytes. "
-                "Leave it out with `exclude`, or sync a view that renames it."
+                f"column {source_name!r} gives no Redshift name of 1 to {MAX_NAME_BYTES} bytes",
+                "Leave it out with `exclude`, or sync a view that renames it.",
+                subject=table,
             )
         if name in owners:
             raise SyncError(
-                f"{table}: columns {owners[name]!r} and {source_name!r} both become {name}. {remedy}"
+                f"columns {owners[name]!r} and {source_name!r} both become {name}", remedy, subject=table
             )
         owners[name] = source_name
     return {source_name: name for name, source_name in owners.items()}
@@ -62,7 +63,7 @@ def columns_named(name: str, columns: Collection[str]) -> list[str]:
     return [column for column in columns if snake_case(column) == name]
 
 
-def spelled_alike(name: str, columns: Collection[str]) -> list[str]:
+def named_alike(name: str, columns: Collection[str]) -> list[str]:
     """Every column that has the name's letters and digits: `TaxId`, `tax_id`, `TAXID` and `Tax ID` are alike."""
 
     def letters(text: str) -> str:

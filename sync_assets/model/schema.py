@@ -56,13 +56,13 @@ class TableSchema(Value):
     """The columns that Redshift compares to find a row, one for each key column.
 
     That is the key column itself where Redshift's `=` agrees with the source's. Otherwise (letter case,
-    trailing blanks, a seventh fractional digit) it is a text twin, `_key_1` for the first key column,
-    whose bytes are equal exactly when the source finds the keys equal. A twin never ends in a blank.
+    trailing blanks, a seventh fractional digit) it is a comparison key: text, `_key_1` for the first key column,
+    whose bytes are equal exactly when the source finds the keys equal. A comparison key never ends in a blank.
     """
     key_rules: tuple[str, ...] | None = None
     """How the source compares each key column, such as `exact` or `ignoring case`. None where that is unknown.
 
-    Twins that were made under other rules do not match, so a change of rule is a change of key.
+    Comparison keys that were made under other rules do not match, so a change of rule is a change of key.
     """
     key_enforced: bool = False
     """Whether the source guarantees the key, so that a repeat can only be one row that was seen twice."""
@@ -84,7 +84,7 @@ class TableSchema(Value):
         return self.only({*self.key, *self.match})
 
 
-def twin_name(key_index: int) -> str:
+def comparison_key_name(key_index: int) -> str:
     return f"_key_{key_index + 1}"
 
 

@@ -42,7 +42,7 @@ class SourceClock(Value):
     utc_offset: timedelta
     """The offset of the server's local time, in which it stamps a zoneless cursor."""
     oldest_open: OpenTransaction | None = None
-    blind_reason: str | None = None
+    best_effort: str | None = None
     """Why open transactions cannot be seen. While this is set, late commits are caught by overlap alone."""
     replayed_until: datetime | None = None
     """On a replica, the instant up to which it has every commit of its primary. EPOCH if it cannot tell."""
@@ -66,11 +66,13 @@ def inverted(start: datetime, end: datetime, cause: str) -> SyncError:
     )
 
 
-def overlap_for(configured: timedelta | None, clock: SourceClock, last_read_blind: bool = False) -> timedelta:
-    """A `complete_until` that was set blind needs the overlap, even if transactions can be seen by now."""
+def overlap_for(
+    configured: timedelta | None, clock: SourceClock, last_was_best_effort: bool = False
+) -> timedelta:
+    """How far a window reaches back. One that follows a best-effort read needs the overlap too."""
     if configured is not None:
         return configured
-    return BEST_EFFORT_OVERLAP if clock.blind_reason or last_read_blind else timedelta(0)
+    return BEST_EFFORT_OVERLAP if clock.best_effort or last_was_best_effort else timedelta(0)
 
 
 def delta_window(

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import Damaged, SyncError
 from sync_assets.landing.store import in_parallel
 from sync_assets.model.evolution import merged
 from sync_assets.model.identity import KeySignature
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.schema import Column, TableSchema
+from sync_assets.sources.sql.settings import SqlTable
 from sync_assets.sync.backlog import Backlog, published_entry
 from sync_assets.sync.publication import Publication
 from sync_assets.sync.stage import Restage, stage

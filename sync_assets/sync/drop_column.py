@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.errors import ConfigError, Damaged, SyncError
 from sync_assets.landing.log import Log, number_in
 from sync_assets.landing.store import in_parallel
-from sync_assets.model.names import column_name, spelled_alike, suggest
+from sync_assets.model.names import column_name, named_alike, suggest
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sync.backlog import published_entry
 from sync_assets.sync.prune import prune
 from sync_assets.sync.readers import open_reader
@@ -54,7 +54,7 @@ def held_columns(task: Task, wanted: Sequence[str], *, named: bool) -> list[str]
 
 
 def _meant(wanted: str, stored: Sequence[str]) -> list[str]:
-    return [column_name(wanted)] if column_name(wanted) in stored else spelled_alike(wanted, stored)
+    return [column_name(wanted)] if column_name(wanted) in stored else named_alike(wanted, stored)
 
 
 def _landed_columns(log: Log) -> set[str]:

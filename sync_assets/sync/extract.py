@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from sync_assets.config import TableConfig
 from sync_assets.errors import Damaged, LostRace, SyncError, TransientError
 from sync_assets.landing.checkpoint import Checkpoint, Plan, Receipt
 from sync_assets.landing.log import new_extraction
@@ -15,6 +14,7 @@ from sync_assets.model.bounds import from_whole_tick
 from sync_assets.model.manifest import Entry, Header, Manifest, Tail
 from sync_assets.model.schema import DELETED_AT, coarsest
 from sync_assets.model.window import REPLACING, Mode, stamp
+from sync_assets.settings import TableConfig
 from sync_assets.sync import guards, ownership, tail
 from sync_assets.sync.readers import Reader, Request, open_reader
 from sync_assets.sync.task import Task

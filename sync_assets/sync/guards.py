@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from sync_assets.config import TableConfig
 from sync_assets.errors import SyncError
 from sync_assets.model import evolution
 from sync_assets.model.identity import Identity, KeySignature, Restriction
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.names import column_name, suggest
 from sync_assets.model.schema import TableSchema
+from sync_assets.settings import TableConfig
 from sync_assets.sync.readers import ASK_FOR_FULL
 from sync_assets.sync.task import Task
 

@@ -1,9 +1,9 @@
 """A log belongs to one source and one target. Sharing it would give each the other's rows in place of its own."""
 
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.model.identity import Destination, Origin, Owner
 from sync_assets.model.manifest import Manifest
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.sync.task import Task
 from sync_assets.warehouse import probes
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.landing.fit import describe_key, fit
 from sync_assets.landing.log import MANIFEST, Missing
@@ -16,6 +16,7 @@ from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.bounds import cursor_bounds
 from sync_assets.model.manifest import Entry, File, Manifest
+from sync_assets.settings import TableConfig
 from sync_assets.sync import ownership
 from sync_assets.sync.attempt import publication_id
 from sync_assets.sync.backlog import Backlog, published_entry, stray_position
@@ -133,7 +134,7 @@ def _restage(task: Task, entry: Entry, manifest: Manifest, scratch: Folder) -> l
 
 
 def _rebuilt(task: Task, manifest: Manifest) -> Iterator[pa.RecordBatch]:
-    from sync_assets.sources.oneroster import rebuild
+    from sync_assets.sources.oneroster.evidence import rebuild
 
     evidence = {file.name: file for file in manifest.of_role("evidence")}
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from botocore.exceptions import BotoCoreError
 from botocore.handlers import add_expect_header
 
-from sync_assets.config import Config, TableConfig
+from sync_assets.config import Config
 from sync_assets.errors import ConfigError
 from sync_assets.landing.log import Log
 from sync_assets.landing.store import Folder
+from sync_assets.settings import TableConfig
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
+from sync_assets.warehouse.names import Place
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

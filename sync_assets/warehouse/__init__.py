@@ -1,6 +1,6 @@
 """Redshift: its SQL, and the two ways to run it."""
 
-from sync_assets.config.warehouse import WarehouseConfig
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.warehouse.executor import Executor
 
 

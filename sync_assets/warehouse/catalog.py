@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sync_assets.errors import SyncError
 from sync_assets.warehouse import ledger, position
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import LEDGER, Place
+from sync_assets.warehouse.names import LEDGER, Place
 from sync_assets.warehouse.position import ANY_PLACE, Position, label, read_position
 from sync_assets.warehouse.sql import literal, quote
 

@@ -6,7 +6,7 @@ The cause is read from the message, since the Data API passes on no SQLSTATE.
 import re
 from dataclasses import dataclass
 
-from sync_assets.errors import SyncError, redact
+from sync_assets.errors import SyncError
 
 
 @dataclass(frozen=True)
@@ -80,5 +80,5 @@ class Refused(SyncError):
     """Redshift refused a statement or a sign-in, for a cause that does not pass by itself."""
 
     def __init__(self, problem: str, cause: Cause = UNKNOWN) -> None:
-        super().__init__(f"{problem} {cause.remedy}")
-        self.problem, self.cause = redact(problem), cause
+        super().__init__(problem, cause.remedy)
+        self.cause = cause

@@ -11,8 +11,8 @@ import boto3
 import redshift_connector
 from botocore.exceptions import BotoCoreError, ClientError
 
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import ConfigError, SyncError, TransientError
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.warehouse.aws import aws_error
 from sync_assets.warehouse.causes import CANCELLED, cause_of
 from sync_assets.warehouse.executor import SESSION_SETTING, Executor, Row, refusal

@@ -7,7 +7,7 @@ from sync_assets.model.evolution import incompatible, widest
 from sync_assets.model.schema import Column, TableSchema, Type
 from sync_assets.warehouse.catalog import State
 from sync_assets.warehouse.sql import from_staged, parse_type, quote, type_sql
-from sync_assets.warehouse.staging import SAMPLES, spell_key
+from sync_assets.warehouse.staging import SAMPLES, format_key
 from sync_assets.warehouse.work import Work
 
 ROW = Column(name="_row", type=Type(kind="int64"))
@@ -97,5 +97,5 @@ def by_value(sides: Sides) -> Differences:
     for kind, count, test in (("missing", missing, "net > 0"), ("extra", extra, "net < 0")):
         if count:
             rows = query(f"SELECT label FROM {net} WHERE {test} LIMIT {SAMPLES}")
-            samples[kind] = [spell_key([first.name], row) for row in rows]
+            samples[kind] = [format_key([first.name], row) for row in rows]
     return Differences(sides.source_rows, missing, extra, samples=samples)

@@ -11,8 +11,8 @@ from sync_assets.model.schema import DELETED_AT, ENTRY, MAX_TEXT_BYTES, Column, 
 from sync_assets.warehouse.diff import Differences, Sides
 from sync_assets.warehouse.executor import Row
 from sync_assets.warehouse.probes import has_rows_past_position
-from sync_assets.warehouse.sql import column_sql, instant, literal, names, quote, same
-from sync_assets.warehouse.staging import SAMPLES, spell_key
+from sync_assets.warehouse.sql import column_list, column_sql, instant, literal, quote, same
+from sync_assets.warehouse.staging import SAMPLES, format_key
 
 _PAGE = 20_000
 _SUMS_AT_ONCE = 500
@@ -69,7 +69,9 @@ class KeyedDiff:
     def share_to_delete(self) -> tuple[int, int]:
         """How many keys a repair would delete, and of how many."""
         [(extra,)] = self._query(f"SELECT COUNT(*) FROM {self._table} WHERE _kind = 'extra'")
-        keys = f"SELECT DISTINCT {names(self._schema.match)} FROM {self._sides.clean} WHERE {self._live}"
+        keys = (
+            f"SELECT DISTINCT {column_list(self._schema.match)} FROM {self._sides.clean} WHERE {self._live}"
+        )
         [(live,)] = self._query(f"SELECT COUNT(*) FROM ({keys}) k")
         return extra, live
 
@@ -90,14 +92,14 @@ class KeyedDiff:
             after = page[-1][0]
 
     def _key_names(self, of: str = "") -> str:
-        return names((c.name for c in self.key_columns), of)
+        return column_list((c.name for c in self.key_columns), of)
 
     def _extra(self) -> str:
         """Rows that were marked under `deletes: mark` are extra once the table says `remove`."""
         sides, match = self._sides, self._schema.match
         unwanted = "1 = 1" if sides.work.place.table.options.deletes == "remove" else self._live
         return (
-            f"SELECT _kind, ROW_NUMBER() OVER (ORDER BY {names(match)}), '', {self._key_names()} FROM ("
+            f"SELECT _kind, ROW_NUMBER() OVER (ORDER BY {column_list(match)}), '', {self._key_names()} FROM ("
             f"SELECT DISTINCT CASE WHEN {self._live} THEN 'extra' ELSE 'marked' END AS _kind, "
             f"{self._key_names('t')} FROM {sides.clean} LEFT JOIN {sides.source()} ON {same(match, 's', 't')} "
             f"WHERE s._row IS NULL AND {self._settled} AND {unwanted}) d"
@@ -137,10 +139,10 @@ class KeyedDiff:
         sides, match = self._sides, self._schema.match
         has_live = f"MAX(CASE WHEN {self._live} THEN 1 ELSE 0 END) AS _live"
         twice = (
-            f"(SELECT {names(match)}, {has_live} FROM {sides.clean} WHERE {self._settled} "
-            f"GROUP BY {names(match)} HAVING COUNT(*) > 1) d"
+            f"(SELECT {column_list(match)}, {has_live} FROM {sides.clean} WHERE {self._settled} "
+            f"GROUP BY {column_list(match)} HAVING COUNT(*) > 1) d"
         )
-        number = f"COALESCE(s._row, -DENSE_RANK() OVER (ORDER BY {names(match, 'd')}))"
+        number = f"COALESCE(s._row, -DENSE_RANK() OVER (ORDER BY {column_list(match, 'd')}))"
         return (
             f"SELECT 'repeated', {number}, '', {self._key_names('t')} FROM {twice} "
             f"JOIN {sides.clean} ON {same(match, 't', 'd')} LEFT JOIN {sides.source()} ON {same(match, 's', 'd')} "
@@ -166,9 +168,9 @@ class KeyedDiff:
             reported = "extra" if kind in ("repeated", "marked") else kind
             counts[reported] += count
             if kind != "transit":
-                keys = f"(SELECT DISTINCT {names(key)} FROM {table} WHERE _kind = '{kind}') k"
-                rows = self._query(f"SELECT {shown} FROM {keys} ORDER BY {names(key)} LIMIT {SAMPLES}")
-                samples.setdefault(reported, []).extend(spell_key(key, row) for row in rows)
+                keys = f"(SELECT DISTINCT {column_list(key)} FROM {table} WHERE _kind = '{kind}') k"
+                rows = self._query(f"SELECT {shown} FROM {keys} ORDER BY {column_list(key)} LIMIT {SAMPLES}")
+                samples.setdefault(reported, []).extend(format_key(key, row) for row in rows)
         return Differences(
             self._sides.source_rows,
             missing=counts["missing"],

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sync_assets.warehouse import position
 from sync_assets.warehouse.catalog import State
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
+from sync_assets.warehouse.names import Place
 
 GLANCE_ROWS = 10_000
 """A glance counts no further than this, so it costs the same however large the target is."""

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-from sync_assets.config.fields import spell_duration
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import SyncError, TransientError
+from sync_assets.settings.fields import format_duration
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.warehouse.causes import PASSING, Refused, cause_of
 
 Row = tuple[Any, ...]
@@ -48,7 +48,7 @@ class Executor(ABC):
 
     def out_of_time(self, sql: str) -> SyncError:
         return SyncError(
-            f"{excerpt(sql)} did not finish in {spell_duration(self.config.timeout)} and was cancelled. Raise "
+            f"{excerpt(sql)} did not finish in {format_duration(self.config.timeout)} and was cancelled. Raise "
             "warehouse.timeout if it needs longer."
         )
 
@@ -61,9 +61,9 @@ class Executor(ABC):
 
 def refusal(message: str, sql: str = "") -> SyncError:
     """Our error for what Redshift said."""
-    problem = f"Redshift refused {excerpt(sql) if sql else 'the connection'}: {message.strip().rstrip('.')}."
+    problem = f"Redshift refused {excerpt(sql) if sql else 'the connection'}: {message.strip().rstrip('.')}"
     cause = cause_of(message)
-    return TransientError(f"{problem} {cause.remedy}") if cause == PASSING else Refused(problem, cause)
+    return TransientError(problem, cause.remedy) if cause == PASSING else Refused(problem, cause)
 
 
 def excerpt(sql: str) -> str:

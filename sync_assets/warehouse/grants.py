@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import LEDGER, Place
+from sync_assets.warehouse.names import LEDGER, Place
 from sync_assets.warehouse.sql import literal, quote
 
 _PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE")

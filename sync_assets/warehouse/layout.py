@@ -12,8 +12,8 @@ from typing import Literal
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.warehouse.causes import NO_GRANT, Refused
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
-from sync_assets.warehouse.sql import literal, names, parse_type, quote
+from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.sql import column_list, literal, parse_type, quote
 
 Role = Literal["dist", "sort"]
 
@@ -198,7 +198,7 @@ def _set(warehouse: Executor, place: Place, key: _Key) -> None:
         return  # Someone has replaced the table, or chosen another key.
     alter = f"ALTER TABLE {place.sql(key.target)} ALTER"
     if columns and not current:
-        clause = f"DISTKEY {quote(columns[0])}" if key.role == "dist" else f"SORTKEY ({names(columns)})"
+        clause = f"DISTKEY {quote(columns[0])}" if key.role == "dist" else f"SORTKEY ({column_list(columns)})"
         warehouse.query(f"{alter} {clause}")
     # Redshift keeps a large table's key when it becomes AUTO.
     if (key.automatic or not columns) and not _is_automatic(warehouse, key.oid, key.role):

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import LEDGER, Place
+from sync_assets.warehouse.names import LEDGER, Place
 from sync_assets.warehouse.sql import literal
 from sync_assets.warehouse.work import Work
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.schema import DELETED_AT, ENTRY, LINEAGE, Column, TableSchema
-from sync_assets.warehouse.place import Place
-from sync_assets.warehouse.sql import from_staged, literal, names, quote, same, staged_type, type_sql
+from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.sql import column_list, from_staged, literal, quote, same, staged_type, type_sql
 from sync_assets.warehouse.staging import Staged
 
 Effect = Literal["cleared", "overwritten", "written", "deleted"]
@@ -53,7 +53,7 @@ class Merge:
             values = ", ".join(from_staged(c, "_s") for c in filled)
             yield (
                 "written",
-                f"INSERT INTO {table} ({names(c.name for c in filled)}) SELECT {values} FROM {self._winners(rows)}",
+                f"INSERT INTO {table} ({column_list(c.name for c in filled)}) SELECT {values} FROM {self._winners(rows)}",
             )
         for staged in self.staged:
             if staged.role == "deletes":
@@ -84,7 +84,7 @@ class Merge:
 
     def _ranked(self, rows: str, cursor: str | None) -> str:
         newest = f"{quote(ENTRY.name)} DESC" + (f", {quote(cursor)} DESC NULLS LAST" if cursor else "")
-        rank = f"ROW_NUMBER() OVER (PARTITION BY {names(self.schema.match)} ORDER BY {newest})"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {column_list(self.schema.match)} ORDER BY {newest})"
         return f"(SELECT _a.*, {rank} AS _rank FROM {rows} _a) _s"
 
     def _aligned(self, staged: Staged) -> str:
@@ -106,13 +106,13 @@ def tidying(place: Place, target: str, columns: Collection[str], match: Sequence
     if DELETED_AT.name not in columns:
         return statements
     marked, others = f"{quote(DELETED_AT.name)} IS NOT NULL", [c for c in columns if c != ENTRY.name]
-    rank = f"ROW_NUMBER() OVER (PARTITION BY {names(match)} ORDER BY {entry} DESC)"
+    rank = f"ROW_NUMBER() OVER (PARTITION BY {column_list(match)} ORDER BY {entry} DESC)"
     # Equal rows cannot be told apart, so one more is written with its entry negated, and the rest are deleted.
     return [
         *statements,
-        f"INSERT INTO {table} ({names(others)}, {entry}) SELECT {names(others)}, -COALESCE({entry}, 1) "
+        f"INSERT INTO {table} ({column_list(others)}, {entry}) SELECT {column_list(others)}, -COALESCE({entry}, 1) "
         f"FROM (SELECT _a.*, {rank} AS _rank FROM {table} _a WHERE {marked}) _s WHERE _rank = 2",
-        f"DELETE FROM {table} USING (SELECT {names(match)} FROM {table} WHERE {entry} < 0) _s "
+        f"DELETE FROM {table} USING (SELECT {column_list(match)} FROM {table} WHERE {entry} < 0) _s "
         f"WHERE {same(match, quote(target), '_s')} AND {marked} AND COALESCE({entry}, 0) >= 0",
         f"UPDATE {table} SET {entry} = -{entry} WHERE {entry} < 0",
     ]

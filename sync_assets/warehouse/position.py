@@ -9,7 +9,7 @@ from typing import Self
 from sync_assets.model.identity import KeySignature
 from sync_assets.model.value import Value
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
+from sync_assets.warehouse.names import Place
 from sync_assets.warehouse.sql import instant, literal
 
 COLUMNS = {

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sync_assets.model.schema import DELETED_AT, ENTRY
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
-from sync_assets.warehouse.sql import instant, names, quote, same
+from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.sql import column_list, instant, quote, same
 
 
 def warehouse_id(warehouse: Executor) -> str:
@@ -46,7 +46,7 @@ def bad_keys(
     no_key = " OR ".join(f"t.{quote(c)} IS NULL" for c in match)
     recent = f"JOIN {table} r ON {same(match, 't', 'r')} WHERE r.{quote(ENTRY.name)} >= {since_entry}"
     rows = f"{table} t {recent}" if since_entry else f"{table} t"
-    twice = f"SELECT 1 AS one FROM {rows} GROUP BY {names(match, 't')} HAVING COUNT(*) > 1"
+    twice = f"SELECT 1 AS one FROM {rows} GROUP BY {column_list(match, 't')} HAVING COUNT(*) > 1"
     [(repeated, nulls)] = warehouse.query(
         f"SELECT (SELECT COUNT(*) FROM ({twice}) d), (SELECT COUNT(*) FROM {table} t WHERE {no_key})"
     )

@@ -12,9 +12,9 @@ from sync_assets.warehouse import position
 from sync_assets.warehouse.catalog import Relation, bound_views, relations
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.layout import released
-from sync_assets.warehouse.place import Place
+from sync_assets.warehouse.names import Place
 from sync_assets.warehouse.position import Position
-from sync_assets.warehouse.sql import column_sql, names, parse_type, quote, type_sql
+from sync_assets.warehouse.sql import column_list, column_sql, parse_type, quote, type_sql
 from sync_assets.warehouse.staging import Staged
 from sync_assets.warehouse.work import Work
 
@@ -95,7 +95,7 @@ def create_aside(work: Work, name: str, columns: tuple[Column, ...]) -> tuple[in
     table = work.create(
         ", ".join(column_sql(c.name, c.type, sorted_by=c.name in sortkey) for c in columns),
         attributes=(f" DISTKEY({quote(distkey)})" if distkey in held else "")
-        + (f" SORTKEY({names(sortkey)})" if sortkey else ""),
+        + (f" SORTKEY({column_list(sortkey)})" if sortkey else ""),
         permanent=True,
     )
     created = (relations(work.warehouse, work.place) or {}).get(aside)

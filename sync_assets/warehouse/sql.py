@@ -34,7 +34,7 @@ def quote(*parts: str) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
-def names(columns: Iterable[str], of: str = "") -> str:
+def column_list(columns: Iterable[str], of: str = "") -> str:
     return ", ".join(f"{of}.{quote(c)}" if of else quote(c) for c in columns)
 
 
@@ -83,7 +83,7 @@ def column_sql(name: str, type_: Type, *, sorted_by: bool = False) -> str:
     if type_.kind == "text":
         # Left to itself Redshift may pick BYTEDICT, and such a column can never be widened.
         sql += " ENCODE RAW" if sorted_by else " ENCODE ZSTD"
-    # A twin's bytes are the key, also in a database that was created case-insensitive.
+    # A comparison key's bytes are the key, also in a database that was created case-insensitive.
     return f"{sql} COLLATE CASE_SENSITIVE" if name.startswith("_key_") else sql
 
 

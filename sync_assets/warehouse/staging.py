@@ -8,7 +8,7 @@ from sync_assets.errors import SyncError
 from sync_assets.model.manifest import Manifest, Role
 from sync_assets.model.schema import ENTRY, EXTRACTION_ID, Column, TableSchema
 from sync_assets.warehouse.executor import Executor, Row
-from sync_assets.warehouse.sql import column_sql, literal, names, quote, same, staged_type
+from sync_assets.warehouse.sql import column_list, column_sql, literal, quote, same, staged_type
 from sync_assets.warehouse.work import Work
 
 SAMPLES = 5
@@ -46,7 +46,7 @@ def copy(warehouse: Executor, table: str, manifest_url: str) -> None:
 def check(warehouse: Executor, staged: Staged, label: str) -> int:
     """Check counts, lineage and keys. Returns how many rows one scan returned a second time."""
     schema = staged.schema
-    lineage = names((ENTRY.name, EXTRACTION_ID.name))
+    lineage = column_list((ENTRY.name, EXTRACTION_ID.name))
     no_key = " OR ".join(f"{quote(c)} IS NULL" for c in schema.match) or "1 = 0"
     rows = warehouse.query(
         f"SELECT {lineage}, COUNT(*), SUM(CASE WHEN {no_key} THEN 1 ELSE 0 END) FROM {staged.table} GROUP BY {lineage}"
@@ -70,24 +70,24 @@ def check(warehouse: Executor, staged: Staged, label: str) -> int:
 def _repeats(warehouse: Executor, staged: Staged, label: str) -> int:
     schema = staged.schema
     identity = (*schema.match, ENTRY.name)
-    columns = names(identity)
+    columns = column_list(identity)
     groups = f"(SELECT {columns}, COUNT(*) AS _n FROM {staged.table} GROUP BY {columns} HAVING COUNT(*) > 1)"
     repeats = int(warehouse.query(f"SELECT COALESCE(SUM(_n - 1), 0) FROM {groups} d")[0][0])
     # A scan sees a few moving rows twice. If most rows repeat, something in between has made their keys alike.
     implausible = 2 * repeats > sum(manifest.count(staged.role) for manifest in staged.manifests)
     if repeats and (implausible or not schema.key_enforced):
         samples = warehouse.query(
-            f"SELECT DISTINCT {names(schema.key, 's')} FROM {staged.table} s "
+            f"SELECT DISTINCT {column_list(schema.key, 's')} FROM {staged.table} s "
             f"JOIN {groups} d ON {same(identity, 's', 'd')} LIMIT {SAMPLES}"
         )
         raise SyncError(
             f"{label}: the key ({', '.join(schema.key)}) is not unique: {repeats:,} rows repeat one, such as "
-            f"{'; '.join(spell_key(schema.key, row) for row in samples)}. Nothing was published. {_WAY_OUT}"
+            f"{'; '.join(format_key(schema.key, row) for row in samples)}. Nothing was published. {_WAY_OUT}"
         )
     return repeats
 
 
-def spell_key(columns: Iterable[str], row: Row) -> str:
+def format_key(columns: Iterable[str], row: Row) -> str:
     return ", ".join(
         f"{c}={v[:80]!r}" if isinstance(v, str) else f"{c}={v}" for c, v in zip(columns, row, strict=False)
     )

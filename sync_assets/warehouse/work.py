@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import Place
+from sync_assets.warehouse.names import Place
 from sync_assets.warehouse.sql import quote
 
 Purpose = Literal["load", "diff"]

@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import make_url
 
 from sync_assets.config import load_config
-from sync_assets.config.template import Template
 from sync_assets.errors import ConfigError, redact
+from sync_assets.settings.template import Template
 
 CLEAN = """\
 landing: {bucket: "${BUCKET_FOR_TESTS}"}

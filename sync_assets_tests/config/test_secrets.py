@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sqlalchemy import make_url
 
 from sync_assets import errors
-from sync_assets.config.template import Template
 from sync_assets.errors import ConfigError, keep_secret, redact
+from sync_assets.settings.template import Template
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import pytest
 
 from sync_assets.defs.problems import Problem
 from sync_assets.errors import SyncError
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.defs.test_jobs import verify
 from sync_assets_tests.world import at
 

@@ -8,7 +8,7 @@ from sync_assets.defs import launch, metadata, problems
 from sync_assets.defs.build import build_definitions
 from sync_assets.defs.naming import TICK_TAG
 from sync_assets.errors import ConfigError, SyncError, TransientError
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync import verify as verifying
 from sync_assets.warehouse.diff import Differences
 from sync_assets_tests.defs.ticks import add_table

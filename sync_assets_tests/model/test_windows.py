@@ -33,9 +33,9 @@ def t(minutes):
     return None if minutes is None else datetime(2023, 11, 5, 8, tzinfo=UTC) + minutes * MINUTE
 
 
-def clock(now, open_since=None, blind=None):
+def clock(now, open_since=None, best_effort=None):
     open_ = OpenTransaction(started_at=t(open_since), description="") if open_since else None
-    return SourceClock(now=t(now), utc_offset=timedelta(0), oldest_open=open_, blind_reason=blind)
+    return SourceClock(now=t(now), utc_offset=timedelta(0), oldest_open=open_, best_effort=best_effort)
 
 
 def stamped(tick="second"):
@@ -66,8 +66,12 @@ def test_complete_until(now, open_since, reached):
 
 
 def test_overlap_is_an_hour_only_where_transactions_cannot_be_seen():
-    blind = clock(0, blind="a replica")
-    found = overlap_for(None, clock(0)), overlap_for(None, blind), overlap_for(timedelta(0), blind)
+    best_effort = clock(0, best_effort="a replica")
+    found = (
+        overlap_for(None, clock(0)),
+        overlap_for(None, best_effort),
+        overlap_for(timedelta(0), best_effort),
+    )
     assert found == (timedelta(0), 60 * MINUTE, timedelta(0))
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.local.postgres import Postgres
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import extract
 from sync_assets.sync.publish import publish
 from sync_assets.sync.readers import Request
@@ -105,8 +105,8 @@ def test_a_paused_standby_is_best_effort_and_its_overlap_catches_the_lagging_row
             while replica.execute("SELECT pg_get_wal_replay_pause_state()").fetchone() != ("paused",):
                 time.sleep(0.02)
             writer.execute(f"INSERT INTO {world.name}.items VALUES (1, 'lagging', now())")
-            blind = sync_until(world, next_second())
-            assert (world.items(), bool(blind.best_effort)) == ({}, True)
+            inexact = sync_until(world, next_second())
+            assert (world.items(), bool(inexact.best_effort)) == ({}, True)
             assert "best effort, caught by an overlap of 1h" in world.lines.text(logging.WARNING)
             assert "best effort" in world.cli("status")[1]
             assert "best effort" in world.cli("doctor")[1]
@@ -116,7 +116,7 @@ def test_a_paused_standby_is_best_effort_and_its_overlap_catches_the_lagging_row
                 time.sleep(0.02)
             caught = sync_until(world, next_second())
 
-    assert caught.window.start == blind.complete_until - timedelta(hours=1)
+    assert caught.window.start == inexact.complete_until - timedelta(hours=1)
     assert world.items() == {1: "lagging"}
 
 
@@ -234,9 +234,9 @@ def test_a_view_with_a_filter_and_chosen_columns_syncs(world):
     assert [row[:2] + row[4:] for row in world.query("SELECT * FROM @seen")] == [(1, "kept", 1)]
 
 
-def test_the_first_sighted_read_after_a_blind_one_still_overlaps(world, monkeypatch):
+def test_the_first_exact_read_after_a_best_effort_one_still_overlaps(world, monkeypatch):
     with monkeypatch.context() as patch:
-        shift_clock(patch, lambda clock: clock.model_copy(update={"blind_reason": "no grant"}))
+        shift_clock(patch, lambda clock: clock.model_copy(update={"best_effort": "no grant"}))
         world.sync(100)
     world.sync(20, since=10)
     world.put(1, "committed late", 99)

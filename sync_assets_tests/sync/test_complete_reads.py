@@ -14,7 +14,7 @@ from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError
 from sync_assets.local.postgres import Postgres
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import extract, land, plan
 from sync_assets.sync.publish import publish
 from sync_assets.sync.readers import Request

@@ -8,7 +8,7 @@ import pytest
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.checkpoint import Checkpoint
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync import transfer
 from sync_assets.sync.readers import sql
 from sync_assets_tests.world import at, local

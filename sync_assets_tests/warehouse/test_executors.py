@@ -8,8 +8,8 @@ import time
 import pytest
 import redshift_connector
 
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import SyncError, TransientError
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.warehouse.connector import connect_arguments
 from sync_assets.warehouse.data_api import DataApi
 from sync_assets.warehouse.executor import refusal

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from sync_assets.errors import SyncError, TransientError
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import land, plan
 from sync_assets.sync.publish import publish
 from sync_assets.sync.readers import Request

@@ -156,7 +156,7 @@ def _read(result: PGresult) -> tuple[list[Json], list[list[Json]]]:
         name = (result.fname(place) or b"").decode()
         columns.append({"name": name, "label": name, "typeName": type_name})
     kinds = [_FIELDS.get(column["typeName"], ("stringValue", str)) for column in columns]
-    records = []
+    records: list[list[dict[str, object]]] = []
     for row in range(result.ntuples):
         values = [result.get_value(row, place) for place in range(result.nfields)]
         if sum(map(len, filter(None, values))) > LARGEST_ROW:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import httpx
 
 from sync_assets.local.oneroster.seed import assessment_result
-from sync_assets.model.oneroster import COLLECTIONS
+from sync_assets.sources.oneroster.collections import COLLECTIONS
 
 INSERTS = 5
 UPDATES = 3

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from sync_assets.local.oneroster.store import Row, encode, parse_stamp, spell
-from sync_assets.model.oneroster import COLLECTIONS
+from sync_assets.local.oneroster.store import Row, encode, format_stamp, parse_stamp
 from sync_assets.model.schema import Type
+from sync_assets.sources.oneroster.collections import COLLECTIONS
 
 Record = dict[str, Any]
 
@@ -43,7 +43,7 @@ def assessment_result(rng: random.Random, moment: datetime) -> Record:
         "student": {"sourcedId": f"student-{rng.randint(1, STUDENTS):03}"},
         "score": correct * 5,
         "textScore": f"{correct}/20",
-        "scoreDate": spell(moment),
+        "scoreDate": format_stamp(moment),
         "scoreScale": None,
         "scorePercentile": rng.randint(1, 198) / 2,
         "scoreStatus": "fully graded",
@@ -93,7 +93,7 @@ def school(now: datetime) -> dict[str, list[Record]]:
             "subject": rng.choice(_SUBJECTS),
             "grade": "5",
             "assignmentStatus": rng.choice(["assigned", "completed"]),
-            "assignedAt": spell(_past(rng, now)),
+            "assignedAt": format_stamp(_past(rng, now)),
         }
         for n in range(1, 26)
     ]
@@ -124,7 +124,7 @@ def _past(rng: random.Random, now: datetime) -> datetime:
 
 
 def _base(id_: str, moment: datetime) -> Record:
-    return {"sourcedId": id_, "status": "active", "dateLastModified": spell(moment)}
+    return {"sourcedId": id_, "status": "active", "dateLastModified": format_stamp(moment)}
 
 
 def _user(rng: random.Random, role: str, n: int, moment: datetime) -> Record:
@@ -162,7 +162,7 @@ def _sample(text: str, type_: Type, moment: datetime) -> object:
         "bool": "true",
         "float64": 10,
         "date": moment.date().isoformat(),
-        "timestamptz": spell(moment),
+        "timestamptz": format_stamp(moment),
         "json": [],
     }
     return samples.get(type_.kind, text)

@@ -19,13 +19,13 @@ from sync_assets.local.oneroster.store import (
     Row,
     Store,
     encode,
+    format_stamp,
     parse_filter,
     parse_stamp,
-    spell,
 )
 from sync_assets.local.oneroster.wire import Listener, Reply, Request, failure
 from sync_assets.model.names import snake_case
-from sync_assets.model.oneroster import COLLECTIONS
+from sync_assets.sources.oneroster.collections import COLLECTIONS
 
 _TOKEN_PATH = "/oauth2/token"
 _ROUTES = {c.path.rstrip("/"): name for name, c in COLLECTIONS.items()} | {
@@ -95,7 +95,7 @@ class OneRosterServer:
         for record in records:
             if not isinstance(record, bytes):
                 stamp = record.get("dateLastModified", datetime.now(UTC) if name in COLLECTIONS else None)
-                stamped = {"dateLastModified": spell(stamp)} if isinstance(stamp, datetime) else {}
+                stamped = {"dateLastModified": format_stamp(stamp)} if isinstance(stamp, datetime) else {}
                 record = encode({**record, **stamped})
             fields = json.loads(record)
             with self._lock:

@@ -37,7 +37,7 @@ class Row(NamedTuple):
         return self.text if self.tail is None else self.text + id_.encode() + self.tail
 
 
-def spell(moment: datetime) -> str:
+def format_stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -1,7 +1,1 @@
-"""A OneRoster API as a source: a window in, landed responses and Arrow batches out."""
-
-from sync_assets.sources.oneroster.evidence import rebuild
-from sync_assets.sources.oneroster.source import OneRosterSource
-from sync_assets.sources.oneroster.survey import Discovered, discover
-
-__all__ = ["Discovered", "OneRosterSource", "discover", "rebuild"]
+"""A OneRoster API as a source: its keys in sync.yaml, its collections, its client and its strategies."""

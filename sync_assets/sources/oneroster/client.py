@@ -19,10 +19,10 @@ from weakref import WeakSet
 import httpx
 import orjson
 
-from sync_assets.config.sources import OneRosterSourceConfig
-from sync_assets.config.template import Template
 from sync_assets.errors import ConfigError, SyncError, TransientError, keep_secret, redact
-from sync_assets.model.oneroster import STAMP_FIELD
+from sync_assets.settings.template import Template
+from sync_assets.sources.oneroster.collections import STAMP_FIELD
+from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
 
 MAX_BODY_BYTES = 64 * 2**20
 LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.model.window import Window, floor
+from sync_assets.sources.oneroster.collections import STAMP_FIELD
 
 _MILLISECOND = timedelta(milliseconds=1)
 # The language has no escapes that servers agree on, and some split a filter at AND and OR before quotes.

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from sync_assets.config.endpoint import Endpoint
 from sync_assets.errors import SyncError
-from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.sources.oneroster.client import Client
+from sync_assets.sources.oneroster.collections import STAMP_FIELD
+from sync_assets.sources.oneroster.endpoint import Endpoint
 from sync_assets.sources.oneroster.evidence import BODY, Exchange
-from sync_assets.sources.oneroster.lane import Lane
 from sync_assets.sources.oneroster.page import Page, Record
+from sync_assets.sources.oneroster.prefetch import Prefetcher
 from sync_assets.sources.oneroster.receipt import Purpose, Repeat
 from sync_assets.sources.oneroster.refusal import Refusal, Unsteady, brief
 from sync_assets.sources.oneroster.values import timestamp
@@ -34,7 +34,7 @@ class NoSuchParent(Exception):
 class Listing:
     table: str
     client: Client
-    lane: Lane
+    prefetcher: Prefetcher
     endpoint: Endpoint
     path: str
     limit: int
@@ -61,14 +61,14 @@ class Listing:
     def release(self) -> None:
         """Pass on the responses so far. Until then, a new try can take their place."""
         for exchange in self._held:
-            self.lane.put(exchange)
+            self.prefetcher.put(exchange)
         self._held.clear()
 
     @contextmanager
     def page(self, query: Query, purpose: Purpose | None = None) -> Iterator[tuple[Page, list[Repeat]]]:
         """A page, and the list on which to note its repeats. A Refusal in the block ends the read."""
         if purpose is None:
-            self.lane.wait_for_room()
+            self.prefetcher.wait_for_room()
         response = self.client.get(self.path, query)
         self.requests += 1
         stem, id_field = f"{self.folder}/{self.requests:06}", self.endpoint.id_field

@@ -7,22 +7,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sync_assets.config.endpoint import PAGE, PARENT, RECORD
 from sync_assets.model.arrow import BATCH_BYTES, arrow_schema, text_array
-from sync_assets.model.oneroster import STAMP_FIELD, TIMESTAMP
 from sync_assets.model.schema import Column, TableSchema, Type
 from sync_assets.model.unfit import Unfit, attach
 from sync_assets.model.window import Window
 from sync_assets.sources.base import Batches
 from sync_assets.sources.oneroster import exact
+from sync_assets.sources.oneroster.collections import STAMP_FIELD, TIMESTAMP
+from sync_assets.sources.oneroster.endpoint import PAGE, PARENT, RECORD
 from sync_assets.sources.oneroster.filters import in_milliseconds
 from sync_assets.sources.oneroster.page import Page, Record
 from sync_assets.sources.oneroster.receipt import Receipt
 from sync_assets.sources.oneroster.refusal import Refusal, brief
 from sync_assets.sources.oneroster.values import to_array
 
-TWIN_END = "|"
-"""Redshift's `=` ignores trailing blanks, so a twin is the id and then this."""
+COMPARISON_KEY_END = "|"
+"""Redshift's `=` ignores trailing blanks, so a comparison key is the id and then this."""
 
 
 class Rows:
@@ -59,11 +59,11 @@ class Rows:
         if name == key[-1]:
             return fields.id_array
         if name == match[-1]:
-            return pc.binary_join_element_wise(fields.id_array, TWIN_END, "")
+            return pc.binary_join_element_wise(fields.id_array, COMPARISON_KEY_END, "")
         if column.source_name == PARENT:
             return text_array([receipt.parent] * len(texts))
         if name in match:
-            return text_array([f"{receipt.parent}{TWIN_END}"] * len(texts))
+            return text_array([f"{receipt.parent}{COMPARISON_KEY_END}"] * len(texts))
         return fields.array(column.source_name, column.type)
 
     def _check_window(self, fields: "_Fields") -> None:

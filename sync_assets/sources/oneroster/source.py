@@ -10,26 +10,26 @@ from itertools import islice
 from typing import Self
 from urllib.parse import quote
 
-from sync_assets.config import TableConfig
-from sync_assets.config.endpoint import PARENT, Endpoint, resolve
-from sync_assets.config.sources import OneRosterSourceConfig
-from sync_assets.config.tables import OneRosterTable
 from sync_assets.errors import ConfigError
 from sync_assets.model.identity import Origin
-from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import Window
+from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Batches, Finding, Keep
 from sync_assets.sources.oneroster.client import Client, root_url
+from sync_assets.sources.oneroster.collections import STAMP_FIELD
+from sync_assets.sources.oneroster.endpoint import PARENT, Endpoint, resolve
 from sync_assets.sources.oneroster.evidence import Exchange, land
 from sync_assets.sources.oneroster.filters import quotable, window_predicates
 from sync_assets.sources.oneroster.keyset import Keyset
-from sync_assets.sources.oneroster.lane import Lane
 from sync_assets.sources.oneroster.listing import Listing, NoSuchParent, Query
 from sync_assets.sources.oneroster.offset import Offset, read_unpaged
+from sync_assets.sources.oneroster.prefetch import Prefetcher
 from sync_assets.sources.oneroster.refusal import Refusal
 from sync_assets.sources.oneroster.rows import Rows
+from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
 from sync_assets.sources.oneroster.survey import diagnose
+from sync_assets.sources.oneroster.table import OneRosterTable
 
 _SAMPLE_PAGES = 3
 _SAMPLE_RESPONSES = 30
@@ -140,10 +140,10 @@ class _Read:
     def exchanges(self) -> Iterator[Exchange]:
         parent = self._endpoint.parent
         if parent is None:
-            yield from Lane(self._walk_all, self._stop)
+            yield from Prefetcher(self._walk_all, self._stop)
             return
         number = 0
-        for exchange in Lane(partial(self._walk_parents, parent), self._stop):
+        for exchange in Prefetcher(partial(self._walk_parents, parent), self._stop):
             yield exchange
             if exchange.page and exchange.purpose == "parents" and not exchange.refused:
                 ignored = {repeat.position for repeat in exchange.ignored}
@@ -152,29 +152,29 @@ class _Read:
                 number += len(ids)
 
     def _children(self, parent: Endpoint, ids: list[str], before: int) -> Iterator[Exchange]:
-        lanes = (
-            Lane(partial(self._walk_children, parent, id_, number), self._stop)
+        prefetchers = (
+            Prefetcher(partial(self._walk_children, parent, id_, number), self._stop)
             for number, id_ in enumerate(ids, before + 1)
         )
-        running = deque(islice(lanes, self._source.concurrency))
+        running = deque(islice(prefetchers, self._source.concurrency))
         while running:
             yield from running.popleft()
-            running.extend(islice(lanes, 1))
+            running.extend(islice(prefetchers, 1))
 
-    def _listing(self, endpoint: Endpoint, lane: Lane, folder: str) -> Listing:
+    def _listing(self, endpoint: Endpoint, prefetcher: Prefetcher, folder: str) -> Listing:
         limit = endpoint.page_size or self._source.page_size
-        return Listing(self._table, self.client, lane, endpoint, endpoint.path, limit, folder)
+        return Listing(self._table, self.client, prefetcher, endpoint, endpoint.path, limit, folder)
 
-    def _walk_all(self, lane: Lane) -> None:
-        _walk(self._listing(self._endpoint, lane, "pages"), self._predicates)
+    def _walk_all(self, prefetcher: Prefetcher) -> None:
+        _walk(self._listing(self._endpoint, prefetcher, "pages"), self._predicates)
 
-    def _walk_parents(self, parent: Endpoint, lane: Lane) -> None:
-        _walk(replace(self._listing(parent, lane, "parents"), purpose="parents"), [])
+    def _walk_parents(self, parent: Endpoint, prefetcher: Prefetcher) -> None:
+        _walk(replace(self._listing(parent, prefetcher, "parents"), purpose="parents"), [])
 
-    def _walk_children(self, parent: Endpoint, id_: str, number: int, lane: Lane) -> None:
+    def _walk_children(self, parent: Endpoint, id_: str, number: int, prefetcher: Prefetcher) -> None:
         # A bare dot or two would be taken for a step in the path.
         segment = quote(id_, safe="", errors="surrogatepass") if id_.strip(".") else "%2E" * len(id_)
-        listing = self._listing(self._endpoint, lane, f"pages/{number:06}")
+        listing = self._listing(self._endpoint, prefetcher, f"pages/{number:06}")
         listing = replace(listing, path=listing.path.replace(PARENT, segment), parent=id_)
         try:
             _walk(listing, self._predicates)

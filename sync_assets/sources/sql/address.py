@@ -3,7 +3,7 @@
 import os
 import re
 
-from sync_assets.config.sources import SqlSourceConfig
+from sync_assets.sources.sql.settings import SqlSourceConfig
 
 _ODBC_PAIR = re.compile(r"\s*([^=;]+?)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
 _HOST_OPTIONS = ("host", "hostaddr", "server", "servername", "address", "addr")

@@ -44,13 +44,13 @@ class SourceColumn:
     """The SQL before and after a bound text that turns it into a value comparable with the column."""
     as_text: str | None = None
     """A text that `cast` turns back into exactly this value. None where there is none, or no order."""
-    twin: Expression | None = None
+    comparison_key: Expression | None = None
     """Set if Redshift's `=` on `value` may disagree with the source's."""
     tick: Tick | None = None
     """Set if the column can be a cursor."""
     is_rowversion: bool = False
     key_rule: str = "exact"
-    """How the source compares it. This changes whenever the twin of some value would."""
+    """How the source compares it. This changes whenever the comparison key of some value would."""
     collation: str | None = None
     is_encrypted: bool = False
     """Whether the server holds only ciphertext, which the client must decrypt."""

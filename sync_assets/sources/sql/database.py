@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.errors import SyncError
 from sync_assets.sources.sql.dialect import Dialect, Query, Row
 from sync_assets.sources.sql.drivers import load_driver
 from sync_assets.sources.sql.drivers.base import CANCEL_SECONDS, Connection, Driver, Stream, Widths
 from sync_assets.sources.sql.faults import explain
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sources.sql.statement import Sql
 
 _CANCEL_PAUSE_SECONDS = 0.2
@@ -146,4 +146,6 @@ class Database:
 
     def _refuse_if_cancelled(self) -> None:
         if self._cancelled:
-            raise SyncError(f"{self._subject}: the read was cancelled. The next run makes it good.") from None
+            raise SyncError(
+                "the read was cancelled", "The next run makes it good.", subject=self._subject
+            ) from None

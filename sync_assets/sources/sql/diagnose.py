@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
 from sync_assets.model.window import SourceClock, stamp
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.drivers import scheme_of
-from sync_assets.sources.sql.faults import Explained, MissingGrant
+from sync_assets.sources.sql.faults import MissingGrant
 from sync_assets.sources.sql.reads import Reads
 from sync_assets.sources.sql.selects import Selects
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 
 
 def diagnose_source(name: str, source: SqlSourceConfig) -> list[Finding]:
@@ -43,14 +42,14 @@ def diagnose_table(
             f"{r.remedy} If it is meant, set `allow_{r.kind}: true` on the table.",
         )
         for r in reads.restrictions()
-        if not getattr(options, f"allow_{r.kind}")
+        if not options.allows(r)
     ]
     with database.session() as query:
         findings += dialect.table_findings(query, subject, relation)
-        if cursor is None or options.strategy == "snapshot":
+        if cursor is None or not options.traits.needs_time_cursor:
             return findings
         clock = dialect.clock(query, relation)
-        if clock.blind_reason != dialect.clock(query).blind_reason:
+        if clock.best_effort != dialect.clock(query).best_effort:
             findings.append(_visibility(f"{subject} open transactions", clock))
         if relation.kind == "table" and not any(i.columns[0] == cursor.name for i in layout.table.indexes):
             findings.append(
@@ -82,18 +81,15 @@ def refusal(database: Database, selects: Selects, error: MissingGrant) -> Findin
     with database.session() as query:
         if not database.dialect.may_select(query, relation):
             fix = database.dialect.grant_select(query, relation)
-    return Finding(f"{selects.subject} SELECT", error.cause, fix, fatal=True)
+    return Finding(f"{selects.subject} SELECT", error.problem, fix, fatal=True)
 
 
 def failure(subject: str, check: str, error: SyncError) -> Finding:
-    if isinstance(error, Explained):
-        return Finding(f"{subject} {check}", error.cause, error.remedy, fatal=True)
-    cause, _, fix = str(error).removeprefix(f"{subject}: ").partition(". ")
-    return Finding(f"{subject} {check}", cause, fix or "Correct sync.yaml.", fatal=True)
+    return Finding(f"{subject} {check}", error.problem, error.remedy, fatal=True)
 
 
 def _visibility(subject: str, clock: SourceClock) -> Finding:
-    if reason := clock.blind_reason:
+    if reason := clock.best_effort:
         fix = f"{reason[:1].upper()}{reason[1:]}."
         return Finding(subject, "best effort: only `overlap` catches a late commit", fix)
     if oldest := clock.oldest_open:

@@ -14,7 +14,7 @@ from sync_assets.sources.sql.catalog import Expression, Index, Relation, SourceC
 from sync_assets.sources.sql.statement import Sql
 
 APPLICATION_NAME = "sync-assets"
-TWIN_END = "|"
+COMPARISON_KEY_END = "|"
 
 Row = tuple[Any, ...]
 Query = Callable[[Sql | str], list[Row]]

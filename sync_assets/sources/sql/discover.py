@@ -6,18 +6,18 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from sync_assets.config import TableConfig
-from sync_assets.config.fitting import fitting_options
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.bounds import Bounds
 from sync_assets.model.names import MAX_NAME_BYTES, column_name, columns_named, listed_names
+from sync_assets.settings import TableConfig
+from sync_assets.settings.fitting import fitting_options
+from sync_assets.sources.proposals import Proposal, Proposals
 from sync_assets.sources.sql.catalog import Catalogued, SourceColumn
 from sync_assets.sources.sql.cursors import likely_cursors
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.faults import MissingGrant
 from sync_assets.sources.sql.layout import lay_out, room_for_columns
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sources.sql.slices import Slice
 from sync_assets.sources.sql.source import SqlSource
 
@@ -38,6 +38,22 @@ class Discovered:
     is_partition: bool = False
 
 
+def propose(name: str, config: SqlSourceConfig) -> Proposals:
+    proposals, found = Proposals(), discover(name, config)
+    for table in found:
+        if table.why_left_out:
+            proposals.left_out.append(f"{table.listed_as}: {table.why_left_out}")
+        elif not table.is_partition:
+            why = table.why_not_incremental
+            first = f"not incremental: {why}" if why else f"key: {', '.join(table.key)}"
+            proposals.tables.append(Proposal(table.listed_as, table.options, [first, *table.remarks]))
+    if partitions := sum(table.is_partition for table in found):
+        proposals.left_out.append(
+            f"partitions and inheriting tables ({partitions:,}), whose parents return their rows"
+        )
+    return proposals
+
+
 def discover(name: str, source: SqlSourceConfig) -> list[Discovered]:
     with closing(Database(name, source)) as database, database.session() as query:
         relations = database.dialect.relations(query)
@@ -50,11 +66,11 @@ def discover(name: str, source: SqlSourceConfig) -> list[Discovered]:
         if relation.is_partition:
             found.append(Discovered(listed_as, is_partition=True))
         else:
-            found.append(_Proposal(name, source, listed_as, table).make())
+            found.append(_Chooser(name, source, listed_as, table).make())
     return found
 
 
-class _Proposal:
+class _Chooser:
     """Chooses one table's options, and tries them as a run would. It syncs nothing that `defaults` keeps out."""
 
     def __init__(self, source_name: str, source: SqlSourceConfig, listed_as: str, table: Catalogued) -> None:
@@ -72,7 +88,7 @@ class _Proposal:
             # A view or a foreign table may lead to another server, whose faults are its own.
             if isinstance(error, TransientError) and self._table.relation.kind == "table":
                 raise
-            found.why_left_out = str(error).removeprefix(f"{self._source_name}.{found.listed_as}: ")
+            found.why_left_out = error.explanation
         return found
 
     def _choose(self) -> None:
@@ -151,7 +167,7 @@ class _Proposal:
         if (self._source.defaults or {}).get("strategy") == "snapshot" and cursor and not reasons:
             reasons.append(f"`defaults` says so (`strategy: window` with `cursor: {cursor.name}` would work)")
         found.why_not_incremental = "; ".join(reasons) or None
-        first = {"strategy": "snapshot"} if reasons else {"cursor": found.cursor}
+        first: dict[str, Any] = {"strategy": "snapshot"} if reasons else {"cursor": found.cursor}
         found.options = first | found.options
         if cursor and cursor.nullable and not reasons:
             found.remarks.append("the cursor may be NULL, and no window holds such a row")

@@ -6,21 +6,20 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
-from sync_assets.config import TableConfig
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.model.names import (
     closest,
     columns_named,
     listed_names,
-    spelled_alike,
+    named_alike,
     split_table_name,
     suggest,
 )
+from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.catalog import Catalogued
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.layout import lay_out, matching_relations
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 
 CHECKING_TABLES = 10
 """Under most executors each table has a process of its own, so only so many of a source's list the catalog."""
@@ -53,7 +52,7 @@ def _let_in(config: TableConfig, table: Catalogued) -> list[Finding]:
     named = {
         column
         for name in listed_names(default, columns)
-        for column in columns_named(name, columns) or spelled_alike(name, columns)
+        for column in columns_named(name, columns) or named_alike(name, columns)
     }
     synced = [c.source_name for c in lay_out(str(config), table, config).schema.columns]
     if left_in := [column for column in synced if column in named]:
@@ -74,7 +73,7 @@ def _unmatched(
     database: Database, config: TableConfig, source: SqlSourceConfig, table: Catalogued
 ) -> list[Finding]:
     lists = {
-        "the source's `exclude`": partial(_misses, source.exclude, spelled_alike),
+        "the source's `exclude`": partial(_misses, source.exclude, named_alike),
         "`exclude` under `defaults`": partial(_misses, source.default_names("exclude"), columns_named),
     }
     own = [c.name for c in table.columns]
@@ -103,6 +102,7 @@ def _misses(
 
 
 def _is_checking(config: TableConfig) -> bool:
+    assert isinstance(config.source, SqlSourceConfig)
     tables = config.source.tables
     held_last = sorted(tables, key=lambda name: not tables[name].schedule.enabled)
     return config.listed_as in held_last[:CHECKING_TABLES]

@@ -4,15 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sync_assets.errors import SyncError, TransientError, redact
+from sync_assets.errors import SyncError, TransientError
 
 
 class Explained(SyncError):
-    """An error that keeps its cause and its remedy apart."""
+    """An error of a source database, with the remedy for it."""
 
     def __init__(self, subject: str, cause: str, remedy: str) -> None:
-        super().__init__(f"{subject}: {cause}. {remedy}")
-        self.cause, self.remedy = redact(cause), redact(remedy)
+        super().__init__(cause, remedy, subject=subject)
 
 
 class Passing(Explained, TransientError):

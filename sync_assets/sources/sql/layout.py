@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sync_assets.config import TableConfig
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
 from sync_assets.model.names import column_names, columns_named, listed_names, matching, suggest
-from sync_assets.model.schema import DELETED_AT, LINEAGE, MAX_COLUMNS, Column, TableSchema, twin_name
+from sync_assets.model.schema import (
+    DELETED_AT,
+    LINEAGE,
+    MAX_COLUMNS,
+    Column,
+    TableSchema,
+    comparison_key_name,
+)
+from sync_assets.settings import TableConfig
 from sync_assets.sources.sql.catalog import Catalogued, Expression, Relation, SourceColumn
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,9 @@ def find_relation(subject: str, schema: str | None, name: str, known: list[Relat
     found = matching_relations(schema, name, known)
     if len(found) > 1:
         raise SyncError(
-            f"{subject}: {' and '.join(map(str, found))} differ only in letter case. "
-            "Write the name in sync.yaml exactly as the source has it."
+            f"{' and '.join(map(str, found))} differ only in letter case",
+            "Write the name in sync.yaml exactly as the source has it.",
+            subject=subject,
         )
     return found[0] if found else None
 
@@ -49,8 +56,9 @@ def missing_relation(subject: str, listed_as: str, name: str, known: list[Relati
     elsewhere = [str(r) for r in known if r.name.casefold() == name.casefold()]
     hint = f" Did you mean {elsewhere[0]}?" if elsewhere else suggest(listed_as, map(str, known))
     return SyncError(
-        f"{subject}: the source has no table or view {listed_as} that this user can see.{hint} "
-        "Check the URL's database and the SELECT grant; `sync-assets discover` lists what is there."
+        f"the source has no table or view {listed_as} that this user can see",
+        f"{hint} Check the URL's database and the SELECT grant; `sync-assets discover` lists what is there.".lstrip(),
+        subject=subject,
     )
 
 
@@ -58,7 +66,7 @@ def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
     source, options = config.source, config.options
     assert isinstance(source, SqlSourceConfig)
     assert isinstance(options, SqlTable)
-    lookup = _Lookup(table)
+    lookup = _Lookup(subject, table)
     # A table need not have every column that `defaults` leaves out. In its own list, a miss is a typo.
     inherited = options.exclude == source.default_names("exclude")
     everywhere = source.excluded([c.name for c in table.columns])
@@ -69,69 +77,87 @@ def lay_out(subject: str, table: Catalogued, config: TableConfig) -> Layout:
     listed = lookup.columns("columns", options.columns) or table.columns
     key = lookup.columns("key", options.key or table.natural_key)
     cursor = lookup.cursor(options)
-    problems = lookup.problems
-    if options.strategy == "snapshot":
+    if options.traits.reads_whole:
         kept = set(listed) - excluded
         cursor = cursor if cursor in kept else None
         key = key if options.key or kept.issuperset(key) else ()
     elif not options.key and not key:
-        problems.append(
-            f"{table.relation} has no primary key, and no unique index on NOT NULL columns. "
-            "Set `key` to the columns that identify a row, or use `strategy: snapshot`."
+        lookup.refuse(
+            f"{table.relation} has no primary key, and no unique index on NOT NULL columns",
+            "Set `key` to the columns that identify a row, or use `strategy: snapshot`.",
         )
     needed = dict.fromkeys(key, "part of the key") | ({cursor: "the cursor"} if cursor else {})
     for column, role in needed.items():
         if column in excluded:
             whose = "the source's " if column.name in everywhere else ""
-            problems.append(
-                f"{column.name} is {role}, so it cannot be left out. "
-                f"Take it off {whose}`exclude`, or use `strategy: snapshot` without a `key`."
+            lookup.refuse(
+                f"{column.name} is {role}, so it cannot be left out",
+                f"Take it off {whose}`exclude`, or use `strategy: snapshot` without a `key`.",
             )
-    if problems:
-        raise SyncError("\n".join(f"{subject}: {problem}" for problem in problems))
+    lookup.raise_problems()
     wanted = {*listed, *needed} - excluded
     chosen = [c for c in table.columns if c in wanted]
     if not chosen:
-        raise SyncError(f"{subject}: no column of {table.relation} is left. Check `columns` and `exclude`.")
+        raise SyncError(
+            f"no column of {table.relation} is left", "Check `columns` and `exclude`.", subject=subject
+        )
 
     names = column_names(subject, (c.name for c in chosen))
-    twins = {twin_name(i): c.twin for i, c in enumerate(key) if c.twin}
+    comparison_keys = {
+        comparison_key_name(i): c.comparison_key for i, c in enumerate(key) if c.comparison_key
+    }
     columns = [
         Column(name=names[c.name], type=c.value.type, source_name=c.name, source_type=c.declared)
         for c in chosen
     ]
-    columns += [Column(name=name, type=twin.type) for name, twin in twins.items()]
+    columns += [
+        Column(name=name, type=comparison_key.type) for name, comparison_key in comparison_keys.items()
+    ]
     room = room_for_columns(key)
     if len(chosen) > room:
         raise SyncError(
-            f"{subject}: {len(chosen):,} columns are too many: Redshift allows {MAX_COLUMNS:,}, which leaves "
-            f"{room:,} beside ours. Choose some with `columns` or `exclude`."
+            f"{len(chosen):,} columns are too many: Redshift allows {MAX_COLUMNS:,}, which leaves "
+            f"{room:,} beside ours",
+            "Choose some with `columns` or `exclude`.",
+            subject=subject,
         )
     schema = TableSchema(
         columns=tuple(columns),
         key=tuple(names[c.name] for c in key),
-        match=tuple(twin_name(i) if c.twin else names[c.name] for i, c in enumerate(key)),
+        match=tuple(comparison_key_name(i) if c.comparison_key else names[c.name] for i, c in enumerate(key)),
         key_rules=tuple(c.key_rule for c in key),
         key_enforced=table.enforces(tuple(c.name for c in key)),
         cursor=names[cursor.name] if cursor else None,
         cursor_tick=cursor.tick if cursor and cursor.tick else "second",
         cursor_nullable=bool(cursor and cursor.nullable),
     )
-    return Layout(table, schema, {names[c.name]: c.value for c in chosen} | twins, key, cursor)
+    return Layout(table, schema, {names[c.name]: c.value for c in chosen} | comparison_keys, key, cursor)
 
 
 def room_for_columns(key: Iterable[SourceColumn]) -> int:
     """How many of the source's columns Redshift takes beside ours."""
-    return MAX_COLUMNS - sum(bool(c.twin) for c in key) - len((*LINEAGE, DELETED_AT))
+    return MAX_COLUMNS - sum(bool(c.comparison_key) for c in key) - len((*LINEAGE, DELETED_AT))
 
 
 class _Lookup:
     """Finds the columns that a table's options name, and gathers every problem on the way."""
 
-    def __init__(self, table: Catalogued) -> None:
-        self.problems: list[str] = []
+    def __init__(self, subject: str, table: Catalogued) -> None:
+        self._subject = subject
+        self._errors: list[SyncError] = []
         self._table = table
         self._by_name = {c.name: c for c in table.columns}
+
+    def refuse(self, problem: str, remedy: str) -> None:
+        self._errors.append(SyncError(problem, remedy.lstrip(), subject=self._subject))
+
+    def raise_problems(self) -> None:
+        """Raise one error for all problems, each on a line of its own."""
+        if self._errors:
+            first, *others = self._errors
+            raise SyncError(
+                first.problem, "\n".join([first.remedy, *map(str, others)]), subject=self._subject
+            )
 
     def columns(
         self, option: str, entries: Iterable[str], optional: bool = False
@@ -143,14 +169,14 @@ class _Lookup:
     def cursor(self, options: SqlTable) -> SourceColumn | None:
         if not options.cursor:
             return None
-        if options.strategy == "snapshot":
+        if not options.traits.needs_time_cursor:
             named = (self._by_name[name] for name in columns_named(options.cursor, self._by_name))
             return next((c for c in named if c.tick), None)
         cursor = self._column("cursor", options.cursor)
         if cursor and cursor.tick is None:
             what = "a rowversion, which is a counter" if cursor.is_rowversion else cursor.declared
-            self.problems.append(
-                f"the cursor {cursor.name} is {what}, not a date or a timestamp.{_time_columns(self._table)}"
+            self.refuse(
+                f"the cursor {cursor.name} is {what}, not a date or a timestamp", _time_columns(self._table)
             )
         return cursor
 
@@ -159,15 +185,16 @@ class _Lookup:
         if len(found) == 1:
             return self._by_name[found[0]]
         if found:
-            self.problems.append(
-                f"{name} in `{option}` could be {' or '.join(found)}. Write it exactly as the source has it."
+            self.refuse(
+                f"{name} in `{option}` could be {' or '.join(found)}",
+                "Write it exactly as the source has it.",
             )
             return None
         if option == "cursor":
             hint = _time_columns(self._table)
         else:
             hint = suggest(name, self._by_name) or f" Its columns are: {', '.join(list(self._by_name)[:40])}."
-        self.problems.append(f"`{option}` names {name}, but {self._table.relation} has no such column.{hint}")
+        self.refuse(f"`{option}` names {name}, but {self._table.relation} has no such column", hint)
         return None
 
 

@@ -7,8 +7,6 @@ from contextlib import closing, contextmanager, suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.identity import Restriction
@@ -21,6 +19,7 @@ from sync_assets.sources.sql.dialect import Query, Row
 from sync_assets.sources.sql.drivers.base import Stream
 from sync_assets.sources.sql.faults import BadStatement, Explained, Passing, SnapshotRefused
 from sync_assets.sources.sql.selects import Selects
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sources.sql.statement import Sql
 
 
@@ -132,7 +131,7 @@ class Reads:
             except SyncError:
                 pass
             if isinstance(error, BadStatement):
-                raise BadStatement(self._subject, error.cause, self._sql_remedy() or error.remedy) from None
+                raise BadStatement(self._subject, error.problem, self._sql_remedy() or error.remedy) from None
             raise
 
     def _check_columns(self, query: Query) -> Relation:
@@ -159,7 +158,7 @@ class Reads:
     def _refuse_masked_key(self, masked: set[str]) -> None:
         layout = self.selects.layout
         roles = {c.name: "part of the key, so rows could not be told apart" for c in layout.key}
-        if layout.cursor and self._options.strategy == "window":
+        if layout.cursor and self._options.traits.needs_time_cursor:
             roles[layout.cursor.name] = "the cursor, so no row's age could be told"
         for name, role in roles.items():
             if name in masked:

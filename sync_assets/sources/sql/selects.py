@@ -95,7 +95,9 @@ class Selects:
 
     def _values(self, names: Sequence[str]) -> str:
         if unknown := [name for name in names if name not in self.layout.expressions]:
-            raise SyncError(f"{self.subject}: the source no longer has {unknown[0]}. Start the run again.")
+            raise SyncError(
+                f"the source no longer has {unknown[0]}", "Start the run again.", subject=self.subject
+            )
         return ", ".join(self.layout.expressions[name].sql for name in names)
 
     def _from(self, bounds: Bounds, *more: Sql | str | None, sample: str = "") -> Sql:
@@ -108,7 +110,7 @@ class Selects:
         if cursor is None:
             return None
         limits = [
-            cursor.compared(operator, _spell(moment, cursor))
+            cursor.compared(operator, _cursor_text(moment, cursor))
             for operator, moment in ((">=", bounds.low), ("<", bounds.high))
             if moment
         ]
@@ -116,11 +118,11 @@ class Selects:
             return None
         if bounds.future is None:
             return joined(" AND ", limits)
-        later = cursor.compared(">=", _spell(bounds.future, cursor))
+        later = cursor.compared(">=", _cursor_text(bounds.future, cursor))
         return any_of([all_of(limits), later, f"{cursor.quoted} IS NULL"])
 
 
-def _spell(moment: datetime, cursor: SourceColumn) -> str:
+def _cursor_text(moment: datetime, cursor: SourceColumn) -> str:
     """ISO 8601 with a T is the one form that SQL Server reads alike under every DATEFORMAT."""
     if cursor.tick == "day":
         return moment.date().isoformat()

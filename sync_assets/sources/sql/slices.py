@@ -23,8 +23,8 @@ class Slice(Value):
             return " ".join(self.clause.split())
         if not self.columns:
             return "all rows"
-        low = f"{_spell(self.low)} <= " if self.low else ""
-        return low + _spell(self.columns) + (f" < {_spell(self.high)}" if self.high else "")
+        low = f"{_tuple_text(self.low)} <= " if self.low else ""
+        return low + _tuple_text(self.columns) + (f" < {_tuple_text(self.high)}" if self.high else "")
 
 
 def key_ranges(key: Sequence[SourceColumn], cuts: Sequence[Cut]) -> list[Slice]:
@@ -64,5 +64,5 @@ def _beyond(key: Sequence[SourceColumn], cut: Cut, strictly: str, last: str) -> 
     return all_of([column.compared(f"{strictly}=", value), any_of([column.compared(strictly, value), rest])])
 
 
-def _spell(values: Cut) -> str:
+def _tuple_text(values: Cut) -> str:
     return values[0] if len(values) == 1 else f"({', '.join(values)})"

@@ -9,15 +9,13 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from sync_assets.config import TableConfig
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.errors import SyncError
 from sync_assets.model.bounds import Bounds, cursor_bounds, earlier_instant
 from sync_assets.model.identity import Origin, Restriction
 from sync_assets.model.names import split_table_name
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import EPOCH, SourceClock, Window
+from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
 from sync_assets.sources.sql.address import address
 from sync_assets.sources.sql.catalog import Catalogued
@@ -31,6 +29,7 @@ from sync_assets.sources.sql.faults import MissingGrant
 from sync_assets.sources.sql.layout import find_relation, lay_out, missing_relation
 from sync_assets.sources.sql.reads import Reads
 from sync_assets.sources.sql.selects import Selects
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sources.sql.slices import Slice, key_ranges
 from sync_assets.sources.sql.statement import Sql
 
@@ -104,14 +103,14 @@ class SqlSource:
         if any(c.nullable for c in layout.key) and (
             nulls := self._rows(self._selects.null_keys(bounds))[0][0]
         ):
-            raise SyncError(f"{self._subject}: {key} is NULL in {nulls:,} rows. {remedy}")
+            raise SyncError(f"{key} is NULL in {nulls:,} rows", remedy, subject=self._subject)
         if layout.schema.key_enforced:
             return
         if repeats := self._rows(self._selects.repeated_keys(bounds, _SAMPLE_KEYS)):
             samples = "; ".join(
                 f"{count:,} rows have ({', '.join(map(str, values))})" for count, *values in repeats
             )
-            raise SyncError(f"{self._subject}: {key} is not unique: {samples}. {remedy}")
+            raise SyncError(f"{key} is not unique: {samples}", remedy, subject=self._subject)
 
     def slices(self, bounds: Bounds, count: int | None = None) -> list[Slice]:
         """`count` overrides a number in sync.yaml. A table with few distinct keys gives fewer ranges."""
@@ -230,8 +229,9 @@ class SqlSource:
             return [Slice()]
         if not key:
             raise SyncError(
-                f"{self._subject}: {layout.table.relation} has no key to cut into ranges. Set `key`, "
-                "give `slices` a list of WHERE clauses, or take `slices` out."
+                f"{layout.table.relation} has no key to cut into ranges",
+                "Set `key`, give `slices` a list of WHERE clauses, or take `slices` out.",
+                subject=self._subject,
             )
         wide = bounds.low is None and layout.table.relation.kind == "table"
         rows = (self.estimated_rows() if wide else None) or 0
@@ -255,6 +255,8 @@ class SqlSource:
                 )
         if complaints:
             raise SyncError(
-                f"{self._subject}: {' and '.join(complaints)}. Every row must match exactly one clause, "
-                "also a row with NULLs. Correct the clauses, or give `slices` a number."
+                " and ".join(complaints),
+                "Every row must match exactly one clause, also a row with NULLs. Correct the clauses, or give "
+                "`slices` a number.",
+                subject=self._subject,
             )

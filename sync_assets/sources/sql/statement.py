@@ -21,8 +21,8 @@ class Sql:
     def values(self) -> list[str]:
         return [part.value for part in self.parts if isinstance(part, Param)]
 
-    def render(self, spell: Callable[[str], str]) -> str:
-        return "".join(spell(part.value) if isinstance(part, Param) else part for part in self.parts)
+    def render(self, placeholder: Callable[[str], str]) -> str:
+        return "".join(placeholder(part.value) if isinstance(part, Param) else part for part in self.parts)
 
     def __str__(self) -> str:
         return self.render(lambda value: "'" + value.replace("'", "''") + "'")

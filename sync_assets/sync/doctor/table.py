@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from logging.handlers import BufferingHandler
 
-from sync_assets.config import TableConfig
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.model.manifest import Header
 from sync_assets.model.window import stamp
+from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sync.doctor import passed
 from sync_assets.sync.doctor.bucket import try_folder
 from sync_assets.sync.doctor.warehouse import check_access, check_targets
@@ -23,11 +23,11 @@ _MOST_WARNINGS = 10_000
 def check_source(table: TableConfig) -> Iterator[Finding]:
     """The table stands for its source."""
     if isinstance(table.source, SqlSourceConfig):
-        from sync_assets.sources.sql import diagnose_source
+        from sync_assets.sources.sql.diagnose import diagnose_source
 
         yield from diagnose_source(table.source_name, table.source)
     else:
-        from sync_assets.sources.oneroster import OneRosterSource
+        from sync_assets.sources.oneroster.source import OneRosterSource
 
         with OneRosterSource(table) as source:
             yield from source.diagnose()

@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Iterator
 
 from sync_assets.config import Config
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import SyncError
 from sync_assets.landing.parts import PartWriter, with_lineage
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.manifest import Header
 from sync_assets.model.window import REPLACING
+from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.sources.base import Finding
 from sync_assets.sync.backlog import published_entry, stray_position
 from sync_assets.sync.doctor.bucket import scratch
@@ -20,7 +20,7 @@ from sync_assets.warehouse import grants, position, shape, staging, trial
 from sync_assets.warehouse.catalog import inspect
 from sync_assets.warehouse.causes import NO_ASSUMEROLE, UNKNOWN, Refused
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.place import LEDGER
+from sync_assets.warehouse.names import LEDGER
 from sync_assets.warehouse.sql import quote
 
 _CONNECT_SECONDS = 10
@@ -78,7 +78,7 @@ def check_copy(root: Folder, warehouse: Executor, schema: str) -> Iterator[Findi
         try:
             changed = trial.changed_types(warehouse, probe.url("trial.manifest"), schema)
         except Refused as error:
-            finding = Finding("trial COPY", error.problem, _copy_fix(warehouse, error), fatal=True)
+            finding = Finding("trial COPY", f"{error.problem}.", _copy_fix(warehouse, error), fatal=True)
         else:
             finding = _compared(changed)
     yield finding

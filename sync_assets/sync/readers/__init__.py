@@ -1,7 +1,6 @@
 """The two kinds of source, behind one shape."""
 
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sync.readers.base import ASK_FOR_FULL, Reader, Request
 from sync_assets.sync.task import Task
 

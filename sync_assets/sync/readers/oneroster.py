@@ -10,11 +10,11 @@ from sync_assets.errors import Damaged, SyncError
 from sync_assets.landing.fit import fit
 from sync_assets.model.identity import Origin
 from sync_assets.model.manifest import Entry
-from sync_assets.model.oneroster import STAMP_FIELD
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import MODIFIED_SINCE_OVERLAP, Mode, Window, floor, modified_since_window
 from sync_assets.sources.base import Batches, Finding, Keep
-from sync_assets.sources.oneroster import OneRosterSource
+from sync_assets.sources.oneroster.collections import STAMP_FIELD
+from sync_assets.sources.oneroster.source import OneRosterSource
 from sync_assets.sync.readers.base import ASK_FOR_FULL, Reader, Request, Span
 from sync_assets.sync.readers.watermark import watermark
 from sync_assets.sync.task import Task

@@ -3,9 +3,6 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from sync_assets.config.fields import spell_duration
-from sync_assets.config.sources import SqlSourceConfig
-from sync_assets.config.tables import SqlTable
 from sync_assets.landing.fit import fit
 from sync_assets.model import clocks
 from sync_assets.model.bounds import Bounds, cursor_bounds
@@ -23,8 +20,11 @@ from sync_assets.model.window import (
     resume_point,
     stamp,
 )
+from sync_assets.settings.fields import format_duration
 from sync_assets.sources.base import Batches, Finding, Keep
-from sync_assets.sources.sql import Slice, SqlSource
+from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
+from sync_assets.sources.sql.slices import Slice
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.readers.base import Reader, Request, Span
 from sync_assets.sync.task import Task
 
@@ -52,9 +52,9 @@ class SqlReader(Reader):
             reached = max(reached, head.complete_until) if head and mode != "full" else reached
             return Span(Window(), reached, clock, held_back_by=held)
         window = Window() if mode == "full" else Window(end=request.end, future=clock.now)
-        best_effort = clock.blind_reason
+        best_effort = clock.best_effort
         if mode == "delta" and head:
-            overlap = overlap_for(self._options.overlap, clock, last_read_blind=bool(head.best_effort))
+            overlap = overlap_for(self._options.overlap, clock, last_was_best_effort=bool(head.best_effort))
             resumed = resume_point(head.complete_until, self._last_window(head), clock)
             window = delta_window(request.start, request.end, resumed, overlap, clock)
             if reached < head.complete_until:
@@ -71,15 +71,15 @@ class SqlReader(Reader):
 
     def _report_delays(self, clock: SourceClock, end: datetime) -> None:
         table, logger = self.task.table, self.task.logger
-        if clock.blind_reason:
-            overlap = spell_duration(overlap_for(self._options.overlap, clock))
+        if clock.best_effort:
+            overlap = format_duration(overlap_for(self._options.overlap, clock))
             logger.warning(
-                f"{table}: late commits are best effort, caught by an overlap of {overlap}: {clock.blind_reason}"
+                f"{table}: late commits are best effort, caught by an overlap of {overlap}: {clock.best_effort}"
             )
         if (open_ := clock.oldest_open) and open_.started_at - self._config.settle < end:
             age = clock.now - open_.started_at
             (logger.warning if age > self._config.every else logger.info)(
-                f"{table}: a transaction that has been open for {spell_duration(age)} holds complete_until back: "
+                f"{table}: a transaction that has been open for {format_duration(age)} holds complete_until back: "
                 f"{open_.description}. No row is lost, but each run reads from its start until it ends."
             )
         if (until := clock.replayed_until) and until - self._config.settle < end:

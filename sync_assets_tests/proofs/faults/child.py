@@ -10,7 +10,7 @@ import botocore.endpoint
 from sync_assets.config import load_config
 from sync_assets.defs import failures
 from sync_assets.defs.build import build_definitions
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.proofs.faults.clock import SPEED
 
 

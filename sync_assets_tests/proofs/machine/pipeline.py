@@ -9,10 +9,10 @@ from unittest.mock import patch
 
 import pytest
 
-from sync_assets.config.warehouse import WarehouseConfig
 from sync_assets.errors import LostRace, SyncError
 from sync_assets.model.window import floor
-from sync_assets.sources.sql import SqlSource
+from sync_assets.settings.warehouse import WarehouseConfig
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import extract
 from sync_assets.sync.prune import prune
 from sync_assets.sync.publish import publish

@@ -9,7 +9,8 @@ from sync_assets.config import load_config
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.window import Window
-from sync_assets.sources.oneroster import OneRosterSource, rebuild
+from sync_assets.sources.oneroster.evidence import rebuild
+from sync_assets.sources.oneroster.source import OneRosterSource
 
 SECRET = "s3cr3t/of+the client"
 

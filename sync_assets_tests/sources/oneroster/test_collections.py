@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 from sync_assets.local.oneroster.demo import change
-from sync_assets.model.oneroster import COLLECTIONS
 from sync_assets.model.window import Window
+from sync_assets.sources.oneroster.collections import COLLECTIONS
 
 
 def test_every_built_in_collection_reads_as_the_server_holds_it(api, server):

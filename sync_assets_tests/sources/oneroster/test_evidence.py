@@ -10,7 +10,7 @@ from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.wire import Reply
 from sync_assets.model.schema import TableSchema
 from sync_assets.model.window import Window
-from sync_assets.sources.oneroster import rebuild
+from sync_assets.sources.oneroster.evidence import rebuild
 
 LANDED = Path(__file__).parent / "landed_v1"
 

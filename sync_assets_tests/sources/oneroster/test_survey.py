@@ -6,9 +6,9 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.wire import failure
-from sync_assets.model.oneroster import COLLECTIONS
 from sync_assets.model.window import Window
-from sync_assets.sources.oneroster import discover
+from sync_assets.sources.oneroster.collections import COLLECTIONS
+from sync_assets.sources.oneroster.discover import discover
 
 
 def discovered(api):

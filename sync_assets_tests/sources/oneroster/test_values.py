@@ -80,7 +80,7 @@ def test_what_redshift_cannot_hold_is_delivered_whole(api, server):
     assert json.loads(rows["record"][0].as_py()).items() >= odd.items()
 
 
-def test_ids_that_differ_in_case_or_trailing_blanks_have_different_twins(api):
+def test_ids_that_differ_in_case_or_trailing_blanks_have_different_comparison_keys(api):
     api.users("a", "A", "a ")
 
     assert api.read()["_key_1"].to_pylist() == ["a|", "A|", "a |"]

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pytest
 from sqlalchemy import make_url
 
-from sync_assets.config import TableConfig
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql import SqlSource
+from sync_assets.settings import TableConfig
 from sync_assets.sources.sql.drivers.odbc import connection_string, sql_server_options
+from sync_assets.sources.sql.settings import SqlSourceConfig
+from sync_assets.sources.sql.source import SqlSource
 
 POSTGRES = ["postgresql+psycopg", "postgresql+pyodbc"]
 SQL_SERVER = ["mssql+pyodbc", "mssql+mssqlpython"]

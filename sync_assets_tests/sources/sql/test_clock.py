@@ -5,7 +5,7 @@ import pytest
 
 from sync_assets.model.bounds import Bounds, cursor_bounds
 from sync_assets.model.window import Window, complete_until
-from sync_assets.sources.sql import diagnose_source
+from sync_assets.sources.sql.diagnose import diagnose_source
 from sync_assets_tests.sources.sql.servers import POSTGRES, PSYCOPG, SQL_SERVER, ids, source_config, through
 
 FAR = datetime(2999, 1, 1, tzinfo=UTC)
@@ -28,7 +28,7 @@ def test_a_row_that_commits_late_is_in_the_next_window(db, source):
     writer, now = db.connect(), db.pick("now()", "SYSDATETIMEOFFSET()")
     db.run("BEGIN TRANSACTION", f"INSERT INTO $.t VALUES (1, {now})", on=writer)
     clock = source.clock()
-    assert clock.blind_reason is None
+    assert clock.best_effort is None
     assert clock.oldest_open.description.startswith(db.pick("pid ", "session "))
     db.run("COMMIT", on=writer)
     assert clock.oldest_open.started_at <= source.newest_cursor() + timedelta(milliseconds=4)
@@ -64,28 +64,28 @@ def test_our_own_reads_and_other_databases_do_not_count(db, source):
 
 
 @through(POSTGRES)
-def test_without_the_grant_the_clock_says_that_it_is_blind(db, source):
+def test_without_the_grant_the_clock_says_that_it_is_best_effort(db, source):
     url = db.user()
     db.run(f"ALTER USER {db.schema} SET TimeZone = 'Asia/Kolkata'")
     clock = db.source(url=url).clock()
-    assert f"GRANT pg_read_all_stats TO {db.schema}" in clock.blind_reason
+    assert f"GRANT pg_read_all_stats TO {db.schema}" in clock.best_effort
     assert clock.utc_offset == timedelta(hours=5, minutes=30)
     assert "GRANT pg_read_all_stats" in diagnose_source("shop", source_config(url))[-1].fix
     db.run(f"GRANT pg_read_all_stats TO {db.schema}")
-    assert db.source(url=url).clock().blind_reason is None
+    assert db.source(url=url).clock().best_effort is None
 
 
 @through(["postgresql+psycopg"])
-def test_a_standby_is_blind(db, source, postgres_server):
+def test_a_standby_is_best_effort(db, source, postgres_server):
     standby = postgres_server.standby().start()
     db.callback(standby.stop)
-    assert "standby" in db.source(url=standby.url).clock().blind_reason
+    assert "standby" in db.source(url=standby.url).clock().best_effort
 
 
 @through(POSTGRES)
-def test_a_materialized_view_is_blind(db, source):
+def test_a_materialized_view_is_best_effort(db, source):
     db.run("CREATE MATERIALIZED VIEW $.copy AS SELECT * FROM $.t")
-    assert "materialized view" in db.source("$.copy").clock().blind_reason
+    assert "materialized view" in db.source("$.copy").clock().best_effort
 
 
 @through(PSYCOPG)
@@ -99,7 +99,7 @@ def test_a_materialized_view_is_blind(db, source):
         ("$.rows()", "gets rows from the function rows"),
     ],
 )
-def test_a_view_is_as_blind_as_what_it_reads(db, source, behind, reason):
+def test_a_view_is_as_best_effort_as_what_it_reads(db, source, behind, reason):
     db.foreign_table("far", "id int")
     db.run(
         "CREATE MATERIALIZED VIEW $.copy AS TABLE $.t",
@@ -109,7 +109,7 @@ def test_a_view_is_as_blind_as_what_it_reads(db, source, behind, reason):
         f"CREATE VIEW $.inner AS SELECT id FROM {behind}",
         "CREATE VIEW $.outer AS TABLE $.inner",
     )
-    found = db.source("$.outer").clock().blind_reason
+    found = db.source("$.outer").clock().best_effort
     assert reason in found if reason else found is None
 
 
@@ -127,5 +127,5 @@ def test_the_newest_cursor_passes_over_infinity(db, source):
 
 
 @through(SQL_SERVER)
-def test_a_server_without_transaction_views_is_blind(db, source):
-    assert ("has no sys.dm_tran" in (source.clock().blind_reason or "")) == db.babelfish
+def test_a_server_without_transaction_views_is_best_effort(db, source):
+    assert ("has no sys.dm_tran" in (source.clock().best_effort or "")) == db.babelfish

@@ -8,7 +8,7 @@ import pytest
 from pysqlbridge.certificate import self_signed
 
 from sync_assets.errors import ConfigError, SyncError, TransientError
-from sync_assets.sources.sql import diagnose_source
+from sync_assets.sources.sql.diagnose import diagnose_source
 from sync_assets_tests.sources.sql.servers import (
     POSTGRES,
     eventually,

@@ -2,7 +2,7 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql import discover
+from sync_assets.sources.sql.discover import discover
 from sync_assets_tests.sources.sql.servers import POSTGRES, SQL_SERVER, ids, read, source_config, through
 
 ORDERS = 'id int PRIMARY KEY, note varchar(10), price int, "Modified_Date" stamp'
@@ -128,7 +128,7 @@ def test_a_snapshot_needs_neither_key_nor_the_default_cursor(db):
     assert ids(source) == [1, 1]
 
 
-def test_a_projection_reads_only_the_key_and_its_twin(db):
+def test_a_projection_reads_only_the_key_and_its_comparison_key(db):
     db.table("code varchar(5) PRIMARY KEY, note varchar(10)", "'a', 'b'")
     source = db.source()
     [batch] = source.read(Bounds(), schema=source.describe().keys_only())

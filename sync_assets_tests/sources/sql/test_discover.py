@@ -11,7 +11,7 @@ from sync_assets.cli.discover import discover
 from sync_assets.config import load_config
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql import SqlSource
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.guards import check_options
 from sync_assets_tests.sources.sql.servers import read, through
 

@@ -4,9 +4,10 @@ import logging
 
 import pytest
 
-from sync_assets.config import TableConfig
-from sync_assets.sources.sql import SqlSource, exclusions
+from sync_assets.settings import TableConfig
+from sync_assets.sources.sql import exclusions
 from sync_assets.sources.sql.postgres import Postgres
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.sources.sql.servers import source_config, through
 
 BOTH = through(["postgresql+psycopg", "mssql+mssqlpython"])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sync_assets.config import TableConfig
 from sync_assets.errors import SyncError
+from sync_assets.settings import TableConfig
 from sync_assets_tests.sources.sql.servers import read, source_config, through
 
 pytestmark = through(["postgresql+psycopg", "mssql+mssqlpython"])

@@ -91,7 +91,7 @@ def assert_rules(db, groups):
 
 
 @through(POSTGRES)
-def test_a_postgres_keys_rule_changes_with_its_twin_and_not_with_its_width(db):
+def test_a_postgres_keys_rule_changes_with_its_comparison_key_and_not_with_its_width(db):
     try:
         db.run(f"CREATE EXTENSION citext SCHEMA {db.schema}")
         for level in (1, 2):
@@ -114,7 +114,7 @@ def test_a_postgres_keys_rule_changes_with_its_twin_and_not_with_its_width(db):
 
 
 @through(SQL_SERVER)
-def test_a_sql_server_keys_rule_changes_with_its_twin_and_not_with_its_width(db):
+def test_a_sql_server_keys_rule_changes_with_its_comparison_key_and_not_with_its_width(db):
     assert_rules(
         db,
         [

@@ -4,7 +4,7 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql import Slice
+from sync_assets.sources.sql.slices import Slice
 from sync_assets_tests.sources.sql.servers import SQL_SERVER, ids, through
 
 

@@ -18,7 +18,7 @@ from pysqlbridge.tds.result import Column, ColumnType, Integer, NVarChar, QueryE
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.arrow import text_array
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql import diagnose_source
+from sync_assets.sources.sql.diagnose import diagnose_source
 from sync_assets_tests.sources.sql.scripted import result
 from sync_assets_tests.sources.sql.servers import open_source, read, source_config
 
@@ -96,7 +96,7 @@ def test_a_seventh_digit_is_dropped_and_never_rounded(wire):
     }
 
 
-def test_a_key_with_a_seventh_digit_gets_a_twin(wire):
+def test_a_key_with_a_seventh_digit_gets_a_comparison_key(wire):
     wire.table([("at", "datetime2", 8, 7)], result())
     with open_source(wire.url, "dbo.T") as source:
         assert source.describe().match == ("_key_1",)
@@ -219,7 +219,7 @@ def test_a_transaction_begun_in_the_repeated_hour_counts_from_the_earlier_one(wi
     )
     assert clock.oldest_open.started_at == datetime(2026, 11, 1, 6, 30, tzinfo=UTC)
     assert clock.oldest_open.description.startswith("session 51, login erp, program Orders")
-    assert clock.blind_reason is None
+    assert clock.best_effort is None
 
 
 DENIED = QueryError(
@@ -235,10 +235,10 @@ DENIED = QueryError(
         ({"oldest": result(), "updateability": "READ_ONLY"}, "replica"),
     ],
 )
-def test_without_the_grant_or_on_a_replica_the_clock_is_blind(wire, state, reason):
+def test_without_the_grant_or_on_a_replica_the_clock_is_best_effort(wire, state, reason):
     wire.clock(**state)
     with open_source(wire.url, "dbo.T") as source:
-        assert reason in source.clock().blind_reason
+        assert reason in source.clock().best_effort
 
 
 def test_doctor_asks_for_snapshot_isolation(wire):

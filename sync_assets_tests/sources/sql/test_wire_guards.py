@@ -201,15 +201,15 @@ def test_a_view_is_held_back_by_a_transaction_in_any_database(wire, source):
 def test_rows_from_another_server_are_best_effort(wire, source, phrase):
     wire.clock(result())
     as_view(wire)
-    assert source.clock().blind_reason is None
+    assert source.clock().best_effort is None
     wire.answers[phrase] = result(("Far",))
-    assert "Far are stamped on another server" in source.clock().blind_reason
+    assert "Far are stamped on another server" in source.clock().best_effort
 
 
 def test_a_shared_tier_of_azure_is_told_the_role_that_it_needs(wire, source):
     wire.clock(DENIED, edition=5)
     wire.answers["ServiceObjective"] = result(("ElasticPool",))
-    assert "##MS_ServerStateReader## ADD MEMBER [sync]" in source.clock().blind_reason
+    assert "##MS_ServerStateReader## ADD MEMBER [sync]" in source.clock().best_effort
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import NamedTuple
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.model.names import suggest
 from sync_assets.sources.sql.drivers.base import Driver
+from sync_assets.sources.sql.settings import SqlSourceConfig
 
 
 class Scheme(NamedTuple):
@@ -60,6 +60,6 @@ def load_driver(source: SqlSourceConfig) -> Driver:
     try:
         module = import_module(f"{__name__}.{scheme.module}")
     except (ImportError, OSError) as error:
-        raise SyncError(f"{source.url.place}: cannot load the driver: {error}. {scheme.install}") from None
+        raise SyncError(f"{source.url.place}: cannot load the driver: {error}", scheme.install) from None
     driver: Driver = getattr(module, scheme.driver)(url, source)
     return driver

@@ -7,7 +7,6 @@ import mssql_python
 import pyarrow as pa
 from sqlalchemy import URL
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.sources.sql.batches import bounded, conform
 from sync_assets.sources.sql.dialect import Row
 from sync_assets.sources.sql.drivers.base import Connection, Driver, Stream, Widths, whole_seconds
@@ -18,6 +17,7 @@ from sync_assets.sources.sql.drivers.odbc import (
     sql_server_options,
 )
 from sync_assets.sources.sql.faults import Fault
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sources.sql.statement import Sql
 from sync_assets.sources.sql.tsql import TransactSql
 

@@ -11,7 +11,6 @@ from pyarrow import csv
 from sqlalchemy import URL
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.sources.sql.batches import conform
 from sync_assets.sources.sql.dialect import APPLICATION_NAME, Row
 from sync_assets.sources.sql.drivers.base import (
@@ -24,6 +23,7 @@ from sync_assets.sources.sql.drivers.base import (
 )
 from sync_assets.sources.sql.faults import Fault
 from sync_assets.sources.sql.postgres import Postgres, copy_as_csv
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sources.sql.statement import Sql
 
 # Small enough that the parser finds it in the processor's cache.

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyodbc  # type: ignore[import-not-found, unused-ignore]
 from sqlalchemy import URL
 
-from sync_assets.config.sources import SqlSourceConfig
 from sync_assets.model.arrow import BATCH_BYTES
 from sync_assets.sources.sql import postgres
 from sync_assets.sources.sql.batches import conform
@@ -23,6 +22,7 @@ from sync_assets.sources.sql.drivers.odbc import (
     url_options,
 )
 from sync_assets.sources.sql.faults import Fault
+from sync_assets.sources.sql.settings import SqlSourceConfig
 from sync_assets.sources.sql.statement import Sql
 from sync_assets.sources.sql.tsql import TransactSql
 

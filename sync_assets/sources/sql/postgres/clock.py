@@ -69,22 +69,22 @@ def read_clock(query: Query, relation: Relation | None) -> SourceClock:
     # PostgreSQL forgets when a prepared transaction began, and its stamps are older than the PREPARE.
     prepared = [(_instant(at) - BEST_EFFORT_OVERLAP, who) for at, who in query(_OLDEST_PREPARED)]
     oldest = min(running + prepared, default=None)
-    blind_reason, replay = None, Replay()
+    best_effort, replay = None, Replay()
     if standby:
-        blind_reason = "the server is a standby, whose data lags its clock; read the primary to be exact"
+        best_effort = "the server is a standby, whose data lags its clock; read the primary to be exact"
         replay = _standby(query, None if granted else user)
     elif subscribes:
-        blind_reason = "the database subscribes to another, so its data lags its clock; read that one"
+        best_effort = "the database subscribes to another, so its data lags its clock; read that one"
         replay = _subscriber(query, relation) if relation else replay
     elif not granted:
-        blind_reason = f"other users' transactions are hidden; run GRANT pg_read_all_stats TO {user}"
+        best_effort = f"other users' transactions are hidden; run GRANT pg_read_all_stats TO {user}"
     elif not tracked:
-        blind_reason = "the server does not record transactions' starts; set track_activities = on"
+        best_effort = "the server does not record transactions' starts; set track_activities = on"
     return SourceClock(
         now=_instant(now),
         utc_offset=timedelta(seconds=offset),
         oldest_open=OpenTransaction(started_at=oldest[0], description=oldest[1]) if oldest else None,
-        blind_reason=(stamped_elsewhere(query, relation) if relation else None) or blind_reason,
+        best_effort=(stamped_elsewhere(query, relation) if relation else None) or best_effort,
         replayed_until=replay.until,
         last_commit=replay.last_commit,
         replica_state=replay.state,

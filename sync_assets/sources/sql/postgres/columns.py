@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sync_assets.model.schema import MAX_DECIMAL_DIGITS, Kind, Tick
 from sync_assets.sources.sql.catalog import Expression, SourceColumn
-from sync_assets.sources.sql.dialect import TWIN_END, binary, fixed, text
+from sync_assets.sources.sql.dialect import COMPARISON_KEY_END, binary, fixed, text
 
 _FIXED: dict[str, tuple[Kind, str]] = {
     "bool": ("bool", "{}"),
@@ -56,7 +56,7 @@ class Attribute(NamedTuple):
 
 def source_column(attribute: Attribute, quoted: str, *, as_text: bool) -> SourceColumn:
     value = _value(attribute, quoted)
-    twin, key_rule = _twin(attribute, quoted, value)
+    comparison_key, key_rule = _comparison_key(attribute, quoted, value)
     if as_text and value.type.kind == "text" and not attribute.settings:
         value = text(_output(quoted), value.max_bytes)
     elif as_text and value.type.kind not in ("text", *_ODBC_DELIVERS):
@@ -69,7 +69,7 @@ def source_column(attribute: Attribute, quoted: str, *, as_text: bool) -> Source
         value=value,
         cast=("CAST(", f" AS {attribute.base_sql})"),
         as_text=f"CAST({quoted} AS text)",
-        twin=twin,
+        comparison_key=comparison_key,
         tick=_TICKS.get(attribute.base),
         key_rule=key_rule,
         collation=attribute.collation,
@@ -125,8 +125,8 @@ def _value(attribute: Attribute, column: str) -> Expression:
     return text(column, _ENUM_BYTES if base == "enum" else _TEXT_BYTES.get(base))
 
 
-def _twin(attribute: Attribute, column: str, value: Expression) -> tuple[Expression | None, str]:
-    """The twin, and the rule by which it is made."""
+def _comparison_key(attribute: Attribute, column: str, value: Expression) -> tuple[Expression | None, str]:
+    """The comparison key, and the rule by which it is made."""
     if value.type.kind != "text" or attribute.base in _ONE_SPELLING:
         return None, "by value"
     spelling, rules = f"CAST({value.sql} AS text)", []
@@ -143,8 +143,10 @@ def _twin(attribute: Attribute, column: str, value: Expression) -> tuple[Express
         spelling = _fold(spelling)
         rules.append(f"by the locale {attribute.loose_locale}")
     # Lower case can be half as long again in UTF-8.
-    size = value.max_bytes and value.max_bytes * (2 if attribute.loose_locale else 1) + len(TWIN_END)
-    return text(f"{spelling} || '{TWIN_END}'", size), " and ".join(rules) or "exact"
+    size = value.max_bytes and value.max_bytes * (2 if attribute.loose_locale else 1) + len(
+        COMPARISON_KEY_END
+    )
+    return text(f"{spelling} || '{COMPARISON_KEY_END}'", size), " and ".join(rules) or "exact"
 
 
 def _fold(key: str) -> str:

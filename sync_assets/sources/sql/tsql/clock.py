@@ -64,23 +64,23 @@ def read_clock(query: Query, relation: Relation | None, quote: Callable[[str], s
     [(utc, minutes, updateability, view_id, edition, name)] = query(_NOW)
     login = quote(name)
     now, offset = datetime.fromisoformat(utc).replace(tzinfo=UTC), timedelta(minutes=minutes)
-    oldest, blind_reason, replay = None, None, Replay()
+    oldest, best_effort, replay = None, None, Replay()
     if updateability == "READ_ONLY":
-        blind_reason = "the database is a read-only replica, whose data lags its clock; read the primary"
+        best_effort = "the database is a read-only replica, whose data lags its clock; read the primary"
         replay = _replica(query, edition, login, now, offset)
     elif view_id is None:
-        blind_reason = "the server has no sys.dm_tran_active_transactions; set `overlap` to outlast writers"
+        best_effort = "the server has no sys.dm_tran_active_transactions; set `overlap` to outlast writers"
     else:
         # Which grant will do depends on the edition, the version and Azure's tier, so just ask.
         try:
             oldest = _oldest_open(query, relation, now, offset)
         except MissingGrant:
-            blind_reason = f"other sessions' transactions are hidden; {_grant(query, edition, login)}"
+            best_effort = f"other sessions' transactions are hidden; {_grant(query, edition, login)}"
     return SourceClock(
         now=now,
         utc_offset=offset,
         oldest_open=oldest,
-        blind_reason=(_stamped_elsewhere(query, relation) if relation else None) or blind_reason,
+        best_effort=(_stamped_elsewhere(query, relation) if relation else None) or best_effort,
         replayed_until=replay.until,
         last_commit=replay.last_commit,
         replica_state=replay.state,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sync_assets.model.schema import MAX_DECIMAL_DIGITS, Kind, Tick
 from sync_assets.sources.sql.catalog import Expression, SourceColumn
-from sync_assets.sources.sql.dialect import TWIN_END, binary, fixed, text
+from sync_assets.sources.sql.dialect import COMPARISON_KEY_END, binary, fixed, text
 
 
 class _Fixed(NamedTuple):
@@ -133,9 +133,9 @@ class Attribute(NamedTuple):
 def source_column(attribute: Attribute, quoted: str, *, text_as_bytes: bool) -> SourceColumn:
     base = attribute.base or ""
     value = _value(attribute, quoted)
-    twin = _twin(attribute, quoted, value)
+    comparison_key = _comparison_key(attribute, quoted, value)
     if text_as_bytes and base in _MAY_HOLD_SURROGATES and attribute.cast_character_bytes == 2:
-        value, twin = _utf16(value), twin and _utf16(twin)
+        value, comparison_key = _utf16(value), comparison_key and _utf16(comparison_key)
     as_text, cast = _round_trip(attribute, quoted)
     aliased = attribute.base and attribute.alias not in (None, base)
     return SourceColumn(
@@ -146,10 +146,10 @@ def source_column(attribute: Attribute, quoted: str, *, text_as_bytes: bool) -> 
         value=value,
         cast=cast,
         as_text=as_text,
-        twin=twin,
+        comparison_key=comparison_key,
         tick=_FIXED[base].tick if base in _FIXED else None,
         is_rowversion=base in _ROWVERSION,
-        key_rule=_key_rule(attribute, twin),
+        key_rule=_key_rule(attribute, comparison_key),
         collation=attribute.collation,
         is_encrypted=bool(attribute.encryption),
     )
@@ -215,14 +215,17 @@ def _round_trip(attribute: Attribute, column: str) -> tuple[str | None, tuple[st
     return None, cast
 
 
-def _twin(attribute: Attribute, column: str, value: Expression) -> Expression | None:
+def _comparison_key(attribute: Attribute, column: str, value: Expression) -> Expression | None:
     if attribute.base in _SEVEN_DIGITS and attribute.scale == 7:
-        return text(f"CAST({value.sql} AS varchar(27)) + '{TWIN_END}'", 27 + len(TWIN_END))
+        return text(
+            f"CAST({value.sql} AS varchar(27)) + '{COMPARISON_KEY_END}'", 27 + len(COMPARISON_KEY_END)
+        )
     if value.type.kind != "text" or attribute.base in _ONE_SPELLING:
         return None
     if attribute.base not in _WIDE_TEXT | _NARROW_TEXT:
         return text(
-            f"RTRIM({value.sql}) + N'{TWIN_END}'", value.max_bytes and value.max_bytes + len(TWIN_END)
+            f"RTRIM({value.sql}) + N'{COMPARISON_KEY_END}'",
+            value.max_bytes and value.max_bytes + len(COMPARISON_KEY_END),
         )
     # The plainest spelling that the column's own `=` accepts, so that two distinct keys never share one.
     folds = [f"LOWER({column})"] if attribute.collation_has("CI") else []
@@ -230,12 +233,12 @@ def _twin(attribute: Attribute, column: str, value: Expression) -> Expression | 
         folds.insert(0, _unaccented(attribute, folds[0] if folds else column))
     cases = " ".join(f"WHEN {column} = {fold} THEN {fold}" for fold in folds)
     spelling = f"CASE {cases} ELSE {column} END" if folds else column
-    size = attribute.characters and 3 * attribute.characters + len(TWIN_END)
-    return text(f"RTRIM(CAST({spelling} AS {_roomy(size)})) + N'{TWIN_END}'", size)
+    size = attribute.characters and 3 * attribute.characters + len(COMPARISON_KEY_END)
+    return text(f"RTRIM(CAST({spelling} AS {_roomy(size)})) + N'{COMPARISON_KEY_END}'", size)
 
 
-def _key_rule(attribute: Attribute, twin: Expression | None) -> str:
-    if twin is None:
+def _key_rule(attribute: Attribute, comparison_key: Expression | None) -> str:
+    if comparison_key is None:
         return "by value"
     if attribute.base in _SEVEN_DIGITS:
         return "to seven fractional digits"

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from sync_assets.config.fields import Duration, Section
-from sync_assets.config.template import Template
+from sync_assets.settings.fields import Duration, Section
+from sync_assets.settings.template import Template
 
 
 class WarehouseConfig(Section):

@@ -12,10 +12,10 @@ _AHEAD_RESPONSES = 8
 _POLL_SECONDS = 0.1
 
 
-class Lane:
+class Prefetcher:
     """Runs `job` at once. Iterating gives what it put, in order, and then raises what it raised."""
 
-    def __init__(self, job: Callable[["Lane"], None], stop: threading.Event) -> None:
+    def __init__(self, job: Callable[["Prefetcher"], None], stop: threading.Event) -> None:
         self._stop = stop
         self._changed = threading.Condition()
         self._waiting: deque[Exchange] = deque()
@@ -50,7 +50,7 @@ class Lane:
         if self._error:
             raise self._error
 
-    def _run(self, job: Callable[["Lane"], None]) -> None:
+    def _run(self, job: Callable[["Prefetcher"], None]) -> None:
         try:
             job(self)
         except BaseException as error:

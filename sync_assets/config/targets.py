@@ -1,29 +1,12 @@
-"""The options with which a table that sync.yaml lacks would fit into it."""
+"""Free target names for the tables that sync.yaml lacks."""
 
 import re
 import zlib
 from collections.abc import Iterable, Mapping
 from itertools import count
-from typing import Any
 
 from sync_assets.config.project import Config
-from sync_assets.config.tables import Table, ascii_name, default_target
-from sync_assets.model.names import column_name, listed_names
-from sync_assets.model.schema import TableSchema
-
-
-def fitting_options(options: Table, schema: TableSchema) -> dict[str, Any]:
-    """What a table must set because an option that it inherits needs a column or a key that it lacks."""
-    known = {c.name for c in schema.columns}
-    own: dict[str, Any] = {}
-    if options.distkey and column_name(options.distkey) not in known:
-        own["distkey"] = None
-    sortkey = listed_names(options.sortkey, [c.source_name for c in schema.columns])
-    if not known.issuperset(map(column_name, sortkey)):
-        own["sortkey"] = [name for name in sortkey if column_name(name) in known]
-    if options.deletes != "ignore" and not schema.key:
-        own["deletes"] = "ignore"
-    return own
+from sync_assets.settings.table import ascii_name, default_target
 
 
 def own_targets(config: Config, source_name: str, names: Iterable[str]) -> dict[str, str]:
@@ -32,10 +15,9 @@ def own_targets(config: Config, source_name: str, names: Iterable[str]) -> dict[
     schema = source.target_schema or source_name
     others = [t for t in config.tables if t.target_schema == schema and t.source_name != source_name]
     taken = {target for table in others for target in table.targets}
-    suffixes = ("", "_raw") if source.type == "oneroster" else ("",)
 
     def claim(target: str) -> bool:
-        wanted = {target + suffix for suffix in suffixes}
+        wanted = {target + suffix for suffix in source.target_suffixes}
         free = taken.isdisjoint(wanted)
         if free:
             taken.update(wanted)

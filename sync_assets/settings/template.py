@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from pydantic_core import CoreSchema, core_schema
 
-from sync_assets.config.url import UnclearLogin, with_encoded_login
 from sync_assets.errors import ConfigError, keep_secret
 from sync_assets.model.names import suggest
+from sync_assets.settings.url import UnclearLogin, with_encoded_login
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 

@@ -1,29 +1,26 @@
-"""The options of a source in sync.yaml."""
+"""The keys that any kind of source has in sync.yaml."""
 
-from collections.abc import Collection
-from datetime import timedelta
-from typing import Any, ClassVar, Literal
+import builtins
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import ValidationError
 from pydantic_core import InitErrorDetails
 
-from sync_assets.config.endpoint import DeclarationError, resolve
-from sync_assets.config.fields import (
+from sync_assets.model.window import floor
+from sync_assets.settings.fields import (
     EMPTY,
     Cadence,
     Duration,
     Instant,
-    Names,
     PlainName,
     Section,
-    Zone,
     overlay,
     problem,
     problems_of,
 )
-from sync_assets.config.tables import Hold, OneRosterTable, SqlTable, Table, default_target
-from sync_assets.config.template import Template
-from sync_assets.model.names import listed_names, spelled_alike
+from sync_assets.settings.table import Hold, Table, default_target
+from sync_assets.settings.template import Template
 
 MAX_INHERITED_CHARACTERS = 20_000_000
 
@@ -37,11 +34,14 @@ class Verify(Section):
     repair: bool = False
 
 
-class Source(Section):
+class SourceConfig(Section):
     """What every kind of source has."""
 
-    table_type: ClassVar[type[Table]]
+    table_type: ClassVar[builtins.type[Table]]
+    lands_whole_records: ClassVar[bool] = False
+    """Whether each record is kept as it came, in a second target named `<table>_raw`."""
 
+    type: str
     url: Template
     target_schema: PlainName | None = None
     start: Instant
@@ -50,6 +50,14 @@ class Source(Section):
     schedule: Schedule = Schedule()
     verify: Verify = Verify()
     defaults: dict[str, Any] | None = None
+
+    @property
+    def target_suffixes(self) -> tuple[str, ...]:
+        return ("", "_raw") if self.lands_whole_records else ("",)
+
+    def leaves_out(self, table: Table, column: str, *, surely: bool) -> bool:
+        """Whether the source's or the table's keys may leave this source column out."""
+        return False
 
     def default_names(self, key: str) -> tuple[str, ...]:
         """The list of columns that `defaults` gives for a key."""
@@ -92,52 +100,5 @@ class Source(Section):
         return problems
 
 
-class SqlSourceConfig(Source):
-    table_type = SqlTable
-
-    type: Literal["sql"]
-    timezone: Zone
-    server_timezone: Zone | None = None
-    """The zone of the server's own clock, where that is not the zone of the cursors."""
-    max_clock_skew: Duration = timedelta(minutes=5)
-    connect_timeout: Duration = timedelta(seconds=30)
-    query_timeout: Duration = timedelta(hours=1)
-    """How long the server may stay silent. It does not bound a read that keeps delivering rows."""
-    exclude: Names = ()
-    """Left out of every table that has them, whatever the table says."""
-    tables: dict[str, SqlTable] = {}
-
-    def excluded(self, columns: Collection[str]) -> list[str]:
-        """Those of a table's columns that the source's own `exclude` names, in any of their spellings."""
-        named = {c for name in listed_names(self.exclude, columns) for c in spelled_alike(name, columns)}
-        return [column for column in columns if column in named]
-
-
-class OneRosterSourceConfig(Source):
-    table_type = OneRosterTable
-
-    type: Literal["oneroster"]
-    token_url: Template
-    client_id: Template
-    client_secret: Template
-    scope: str | None = None
-    page_size: int = Field(3_000, ge=2)
-    timeout: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
-    retries: int = Field(6, ge=0, le=20)
-    max_retry_wait: Duration = timedelta(minutes=5)
-    concurrency: int = Field(4, ge=1, le=10)
-    """How many parents of a fan-out are read at once."""
-    tables: dict[str, OneRosterTable] = {}
-
-    @field_validator("tables")
-    @classmethod
-    def _resolvable(cls, tables: dict[str, OneRosterTable]) -> dict[str, OneRosterTable]:
-        problems: list[InitErrorDetails] = []
-        for name, table in tables.items():
-            try:
-                resolve(name, table, tables)
-            except DeclarationError as error:
-                problems.append(problem(error, name, *error.place))
-        if problems:
-            raise ValidationError.from_exception_data(cls.__name__, problems)
-        return tables
+def first_boundary(source: SourceConfig) -> datetime:
+    return floor(source.start, source.every)

@@ -5,25 +5,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from sync_assets.config.tables import FieldType, OneRosterTable
-from sync_assets.model import oneroster
 from sync_assets.model.names import MAX_NAME_BYTES, column_name, snake_case, suggest
-from sync_assets.model.oneroster import COLLECTIONS, COMMON, ID, ROOT, STAMP_FIELD, UNPAGED_ROUTES, Collection
-from sync_assets.model.schema import Column, TableSchema, Type, twin_name
+from sync_assets.model.schema import Column, TableSchema, Type, comparison_key_name
+from sync_assets.sources.oneroster import collections
+from sync_assets.sources.oneroster.collections import (
+    COLLECTIONS,
+    COMMON,
+    ID,
+    ROOT,
+    STAMP_FIELD,
+    UNPAGED_ROUTES,
+    Collection,
+)
+from sync_assets.sources.oneroster.table import FieldType, OneRosterTable
 
 PARENT = "{parent}"
-RECORD = Column(name="record", type=oneroster.JSON, raw=True)
+RECORD = Column(name="record", type=collections.JSON, raw=True)
 PAGE = Column(name="_page", type=Type(kind="text", length=256), raw=True)
 
-_TWIN = Type(kind="text", length=(ID.length or 0) + 1)
+_COMPARISON_KEY = Type(kind="text", length=(ID.length or 0) + 1)
 _TYPES: dict[FieldType, Type] = {
-    "text": oneroster.PROSE,
-    "integer": oneroster.INTEGER,
-    "float": oneroster.FLOAT,
-    "boolean": oneroster.BOOLEAN,
-    "date": oneroster.DATE,
-    "timestamp": oneroster.TIMESTAMP,
-    "json": oneroster.JSON,
+    "text": collections.PROSE,
+    "integer": collections.INTEGER,
+    "float": collections.FLOAT,
+    "boolean": collections.BOOLEAN,
+    "date": collections.DATE,
+    "timestamp": collections.TIMESTAMP,
+    "json": collections.JSON,
 }
 
 
@@ -134,7 +142,7 @@ def _schema(table: OneRosterTable, collection: Collection | None, standard: bool
         key.insert(0, Column(name="parent_sourced_id", type=ID, source_name=PARENT))
     built_in = {**(COMMON if standard else {}), **(collection.fields if collection else {})}
     declared = {path: _TYPES[kind] for path, kind in table.fields.items()}
-    if declared.get(STAMP_FIELD, oneroster.TIMESTAMP) != oneroster.TIMESTAMP and standard:
+    if declared.get(STAMP_FIELD, collections.TIMESTAMP) != collections.TIMESTAMP and standard:
         raise DeclarationError("this is the cursor, so it must be a timestamp", "fields", STAMP_FIELD)
     for path in collection.late_fields if collection else ():
         if column_name(path) in map(column_name, declared):
@@ -148,13 +156,13 @@ def _schema(table: OneRosterTable, collection: Collection | None, standard: bool
         _check_column(path, name, columns)
         columns[name] = Column(name=name, type=type_, source_name=path)
 
-    twins = [Column(name=twin_name(i), type=_TWIN) for i in range(len(key))]
+    comparison_keys = [Column(name=comparison_key_name(i), type=_COMPARISON_KEY) for i in range(len(key))]
     stamp = columns.get(snake_case(STAMP_FIELD))
-    stamped = stamp and stamp.source_name == STAMP_FIELD and stamp.type == oneroster.TIMESTAMP
+    stamped = stamp and stamp.source_name == STAMP_FIELD and stamp.type == collections.TIMESTAMP
     return TableSchema(
-        columns=(*columns.values(), *twins, RECORD, PAGE),
+        columns=(*columns.values(), *comparison_keys, RECORD, PAGE),
         key=tuple(column.name for column in key),
-        match=tuple(twin.name for twin in twins),
+        match=tuple(comparison_key.name for comparison_key in comparison_keys),
         cursor=snake_case(STAMP_FIELD) if stamped else None,
     )
 

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sync_assets.config import TableConfig
 from sync_assets.model.schema import DELETED_AT, LINEAGE, Column, TableSchema
+from sync_assets.settings import TableConfig
 from sync_assets.warehouse.sql import quote
 
 LEDGER = "_sync_ledger"

@@ -1,4 +1,4 @@
-"""Two keys must have the same twin exactly when the source finds them equal."""
+"""Two keys must have the same comparison key exactly when the source finds them equal."""
 
 import psycopg
 import pytest
@@ -8,18 +8,16 @@ from sync_assets_tests.sources.sql.servers import POSTGRES, SQL_SERVER, read, th
 SPELLINGS = ["abc", "ABC", "abc ", " abc", "àbc", "ÀBC", "abd", "abc|", "", " "]
 
 
-def assert_twins_agree(db, type_, values, equal="a.k = b.k"):
+def assert_comparison_keys_agree(db, type_, values, equal="a.k = b.k"):
     prefix = db.pick("", "N")
     db.table(f"id int, k {type_}", *(f"{i}, {prefix}'{value}'" for i, value in enumerate(values)))
     source = db.source(key="k")
     assert source.describe().match == ("_key_1",)
-    twins = {row["id"]: row["_key_1"] for row in read(source).to_pylist()}
-    same = {(a, b) for a in twins for b in twins if twins[a] == twins[b]}
+    keys = {row["id"]: row["_key_1"] for row in read(source).to_pylist()}
+    same = {(a, b) for a in keys for b in keys if keys[a] == keys[b]}
     assert same == set(db.run(f"SELECT a.id, b.id FROM $.t AS a JOIN $.t AS b ON {equal}"))
-    assert not any(twin.endswith(" ") for twin in twins.values())
-    assert (
-        max(len(twin.encode()) for twin in twins.values()) <= source.describe().column("_key_1").type.length
-    )
+    assert not any(key.endswith(" ") for key in keys.values())
+    assert max(len(key.encode()) for key in keys.values()) <= source.describe().column("_key_1").type.length
 
 
 def create_or_skip(db, statement):
@@ -31,14 +29,14 @@ def create_or_skip(db, statement):
 
 @pytest.mark.parametrize("type_", ["varchar(4)", "char(4)"])
 def test_under_the_default_collation(db, type_):
-    assert_twins_agree(db, type_, SPELLINGS)
+    assert_comparison_keys_agree(db, type_, SPELLINGS)
 
 
 @through(SQL_SERVER)
 @pytest.mark.parametrize("type_", ["varchar(4)", "nvarchar(4000)"])
 @pytest.mark.parametrize("collation", ["CI_AS", "CS_AS", "CI_AI", "BIN2"])
 def test_under_sql_servers_collations(db, type_, collation):
-    assert_twins_agree(db, f"{type_} COLLATE Latin1_General_{collation}", SPELLINGS)
+    assert_comparison_keys_agree(db, f"{type_} COLLATE Latin1_General_{collation}", SPELLINGS)
 
 
 @through(POSTGRES)
@@ -47,13 +45,13 @@ def test_under_a_nondeterministic_collation(db, locale):
     create_or_skip(
         db, f"CREATE COLLATION $.loose (provider = icu, locale = '{locale}', deterministic = false)"
     )
-    assert_twins_agree(db, "varchar(4) COLLATE $.loose", [*SPELLINGS, "a\u0300bc"])
+    assert_comparison_keys_agree(db, "varchar(4) COLLATE $.loose", [*SPELLINGS, "a\u0300bc"])
 
 
 @through(POSTGRES)
 def test_citext(db):
     create_or_skip(db, f"CREATE EXTENSION citext SCHEMA {db.schema}")
-    assert_twins_agree(db, "$.citext", SPELLINGS, equal="a.k OPERATOR($.=) b.k")
+    assert_comparison_keys_agree(db, "$.citext", SPELLINGS, equal="a.k OPERATOR($.=) b.k")
 
 
 @through(POSTGRES)
@@ -65,7 +63,7 @@ def test_citext(db):
     ],
 )
 def test_types_that_arrive_as_text_and_have_several_spellings(db, type_, values):
-    assert_twins_agree(db, type_, values)
+    assert_comparison_keys_agree(db, type_, values)
 
 
 @through(SQL_SERVER)
@@ -79,9 +77,9 @@ def test_types_that_arrive_as_text_and_have_several_spellings(db, type_, values)
 )
 def test_keys_with_a_seventh_digit(db, type_, values):
     db.needs_sql_server("seventh digit")
-    assert_twins_agree(db, type_, values)
+    assert_comparison_keys_agree(db, type_, values)
 
 
-def test_numbers_and_guids_need_no_twin(db):
+def test_numbers_and_guids_need_no_comparison_key(db):
     db.table(f"a int, b {db.pick('uuid', 'uniqueidentifier')}, c varchar(3), PRIMARY KEY (a, b, c)")
     assert db.source().describe().match == ("a", "b", "_key_3")

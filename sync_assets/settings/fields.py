@@ -122,7 +122,7 @@ def parse_duration(given: object) -> timedelta:
     return timedelta(seconds=sum(int(n) * _UNITS[unit[0]] for n, unit in re.findall(_SPAN, text)))
 
 
-def spell_duration(span: timedelta) -> str:
+def format_duration(span: timedelta) -> str:
     """The two largest units, as sync.yaml would have them: `1h 5m`."""
     left, parts = round(abs(span.total_seconds())), []
     for unit, seconds in _UNITS.items():

@@ -1,0 +1,31 @@
+"""What is known of a strategy before its code is imported."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import BeforeValidator
+from pydantic_core import PydanticKnownError
+
+
+@dataclass(frozen=True)
+class StrategyTraits:
+    """The facts about a strategy on which sync.yaml, the schedules and the sensors depend."""
+
+    implementation: str
+    """Its subclass of `Source`, as `module:Class`. Definitions load faster without it and its drivers."""
+    reads_whole: bool = False
+    """Whether each read replaces the table. Such a strategy needs no key, and sees deletes."""
+    needs_time_cursor: bool = False
+    starts_unasked: bool = True
+    """Whether a table that was never read is loaded without a full run."""
+
+
+def one_of(strategies: Mapping[str, StrategyTraits]) -> BeforeValidator:
+    """Validate the name of a strategy."""
+
+    def check(name: object) -> object:
+        if isinstance(name, str) and name in strategies:
+            return name
+        raise PydanticKnownError("literal_error", {"expected": ", ".join(map(repr, strategies))})
+
+    return BeforeValidator(check)

@@ -1,0 +1,69 @@
+"""The keys that a table of any kind of source has in sync.yaml."""
+
+import re
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator
+
+from sync_assets.model.identity import Restriction
+from sync_assets.model.manifest import Deletes, UnfitPolicy
+from sync_assets.model.names import snake_case, split_table_name
+from sync_assets.settings.fields import Duration, Names, PlainName, Section, Share
+from sync_assets.settings.strategy import StrategyTraits
+
+
+class Hold(Section):
+    enabled: bool = True
+
+
+class Table(Section):
+    """What tables of every kind of source have."""
+
+    strategies: ClassVar[Mapping[str, StrategyTraits]]
+
+    target: PlainName | None = None
+    schedule: Hold = Hold()
+    min_interval: Duration = timedelta(0)
+    max_lag: Duration | None = None
+    distkey: str | None = None
+    sortkey: Names = ()
+    deletes: Deletes = "ignore"
+    deletes_every: Duration = timedelta(days=1)
+    max_drop: Share = 0.5
+    on_schema_change: Literal["evolve", "fail"] = "evolve"
+    # YAML reads the word null as None.
+    unfit_values: Annotated[UnfitPolicy, BeforeValidator(lambda v: "null" if v is None else v)] = "fail"
+
+    def target_name(self, listed_as: str) -> str:
+        return self.target or default_target(listed_as)
+
+    @abstractmethod
+    def strategy_for(self, listed_as: str) -> str:
+        """The name of the table's strategy."""
+
+    @property
+    def lists_columns(self) -> bool:
+        """Whether the table names the columns to sync."""
+        return False
+
+    def allows(self, restriction: Restriction) -> bool:
+        """Whether the table declares that the source is meant to show less than it holds."""
+        return False
+
+
+def default_target(listed_as: str) -> str:
+    name = ascii_name(" ".join(filter(None, split_table_name(listed_as))))
+    if not re.fullmatch(r"[a-z0-9_]{1,120}", name):
+        raise ValueError("this gives no name of up to 120 ASCII letters and digits. Name it with `target`")
+    return name
+
+
+def ascii_name(words: str) -> str:
+    """snake_case without accents, since Dagster's op names are ASCII. Other scripts stay as they are."""
+    return "".join(
+        c for c in unicodedata.normalize("NFKD", snake_case(words)) if not unicodedata.combining(c)
+    )

@@ -1,0 +1,61 @@
+"""One table with all the settings that apply to it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sync_assets.settings.source import SourceConfig
+from sync_assets.settings.strategy import StrategyTraits
+from sync_assets.settings.table import Table
+
+
+@dataclass(frozen=True)
+class TableConfig:
+    source_name: str
+    name: str
+    """The name in the target schema, the asset keys and the S3 prefix."""
+    listed_as: str
+    source: SourceConfig
+    options: Table
+
+    def __str__(self) -> str:
+        return f"{self.source_name}.{self.name}"
+
+    @property
+    def target_schema(self) -> str:
+        return self.source.target_schema or self.source_name
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.name + suffix for suffix in self.source.target_suffixes)
+
+    @property
+    def strategy(self) -> str:
+        return self.options.strategy_for(self.listed_as)
+
+    @property
+    def traits(self) -> StrategyTraits:
+        return self.options.strategies[self.strategy]
+
+    @property
+    def hold(self) -> str | None:
+        """Why nothing may be launched for this table unasked."""
+        if not self.source.schedule.enabled:
+            return f"source {self.source_name} is on hold: sync.yaml has schedule.enabled: false"
+        if not self.options.schedule.enabled:
+            return f"table {self} is on hold: sync.yaml has schedule.enabled: false"
+        return None
+
+    @property
+    def max_lag(self) -> timedelta:
+        if self.options.max_lag is not None:
+            return self.options.max_lag
+        usual = self.source.every + self.source.settle + self.options.min_interval
+        return usual + max(2 * self.source.every, timedelta(minutes=15))
+
+    def excludes(self, source_column_name: str, *, surely: bool = False) -> bool:
+        """Whether the source's or the table's `exclude` may name this column.
+
+        That can depend on the table's other columns: `name` means `Name` unless there is a `name` too, and
+        `a, b` means `a` unless one is called so. With `surely`, only what holds for any such columns counts.
+        """
+        return self.source.leaves_out(self.options, source_column_name, surely=surely)

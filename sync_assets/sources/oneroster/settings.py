@@ -1,0 +1,44 @@
+"""The keys of a OneRoster source in sync.yaml."""
+
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_core import InitErrorDetails
+
+from sync_assets.settings.fields import Duration, problem
+from sync_assets.settings.source import SourceConfig
+from sync_assets.settings.template import Template
+from sync_assets.sources.oneroster.endpoint import DeclarationError, resolve
+from sync_assets.sources.oneroster.table import OneRosterTable
+
+
+class OneRosterSourceConfig(SourceConfig):
+    table_type = OneRosterTable
+    lands_whole_records = True
+
+    type: Literal["oneroster"]
+    token_url: Template
+    client_id: Template
+    client_secret: Template
+    scope: str | None = None
+    page_size: int = Field(3_000, ge=2)
+    timeout: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
+    retries: int = Field(6, ge=0, le=20)
+    max_retry_wait: Duration = timedelta(minutes=5)
+    concurrency: int = Field(4, ge=1, le=10)
+    """How many parents of a fan-out are read at once."""
+    tables: dict[str, OneRosterTable] = {}
+
+    @field_validator("tables")
+    @classmethod
+    def _resolvable(cls, tables: dict[str, OneRosterTable]) -> dict[str, OneRosterTable]:
+        problems: list[InitErrorDetails] = []
+        for name, table in tables.items():
+            try:
+                resolve(name, table, tables)
+            except DeclarationError as error:
+                problems.append(problem(error, name, *error.place))
+        if problems:
+            raise ValidationError.from_exception_data(cls.__name__, problems)
+        return tables

@@ -1,0 +1,33 @@
+"""The keys of a OneRoster table in sync.yaml."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sync_assets.model.names import snake_case
+from sync_assets.settings.strategy import one_of
+from sync_assets.settings.table import Table
+from sync_assets.sources.oneroster.strategies import STRATEGIES
+
+FieldType = Literal["text", "integer", "float", "boolean", "date", "timestamp", "json"]
+
+
+class OneRosterTable(Table):
+    strategies = STRATEGIES
+
+    strategy: Annotated[str, one_of(STRATEGIES)] | None = None
+    path: str | None = None
+    """An endpoint that is not built in, from the server's root. `{parent}` stands for each parent's id."""
+    collection: str | None = None
+    """The built-in collection whose records `path` serves, where neither its end nor the name says so."""
+    response_key: str | None = None
+    parent: str | None = None
+    paging: Literal["keyset", "offset", "none"] = "keyset"
+    id_field: str = Field("sourcedId", min_length=1)
+    fields: dict[str, FieldType] = {}
+    """More columns for the clean table, or other types for built-in ones, by dotted path in the record."""
+    page_size: int | None = Field(None, ge=2)
+
+    def strategy_for(self, listed_as: str) -> str:
+        large = snake_case(listed_as) == "assessment_results"
+        return self.strategy or ("modified_since" if large else "snapshot")

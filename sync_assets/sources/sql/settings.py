@@ -1,0 +1,100 @@
+"""The keys of a SQL source and of its tables in sync.yaml."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+from pydantic_core import InitErrorDetails
+
+from sync_assets.model.identity import Restriction
+from sync_assets.model.names import columns_named, listed_names, named_alike
+from sync_assets.settings.fields import Duration, Names, Zone, problem
+from sync_assets.settings.source import SourceConfig
+from sync_assets.settings.strategy import StrategyTraits, one_of
+from sync_assets.settings.table import Table
+from sync_assets.sources.sql.strategies import STRATEGIES
+
+MAX_SLICES = 64
+
+
+class NoCursor(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            "no cursor. Set `cursor` here or under `defaults` to the column that is stamped on every "
+            "change, or use `strategy: snapshot`"
+        )
+
+
+def _slices(given: object) -> object:
+    count = len(given) if isinstance(given, list) and all(isinstance(c, str) for c in given) else given
+    if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MAX_SLICES:
+        raise ValueError(
+            f"expected a number from 1 to {MAX_SLICES}, or a list of up to as many WHERE clauses"
+        )
+    return given
+
+
+class SqlTable(Table):
+    strategies = STRATEGIES
+
+    strategy: Annotated[str, one_of(STRATEGIES)] = "window"
+    key: Names = ()
+    cursor: str | None = None
+    columns: Names = ()
+    exclude: Names = ()
+    where: str | None = None
+    overlap: Duration | None = None
+    allow_row_security: bool = False
+    allow_masking: bool = False
+    slices: Annotated[int | tuple[str, ...], BeforeValidator(_slices)] = 1
+
+    def strategy_for(self, listed_as: str) -> str:
+        return self.strategy
+
+    @property
+    def traits(self) -> StrategyTraits:
+        return STRATEGIES[self.strategy]
+
+    @property
+    def lists_columns(self) -> bool:
+        return bool(self.columns)
+
+    def allows(self, restriction: Restriction) -> bool:
+        return self.allow_row_security if restriction.kind == "row_security" else self.allow_masking
+
+    @classmethod
+    def _problems(cls, given: dict[str, Any]) -> list[InitErrorDetails]:
+        traits = STRATEGIES.get(str(given.get("strategy", "window")))
+        if traits and traits.needs_time_cursor and not given.get("cursor"):
+            return [problem(NoCursor())]
+        return []
+
+
+class SqlSourceConfig(SourceConfig):
+    table_type = SqlTable
+
+    type: Literal["sql"]
+    timezone: Zone
+    server_timezone: Zone | None = None
+    """The zone of the server's own clock, where that is not the zone of the cursors."""
+    max_clock_skew: Duration = timedelta(minutes=5)
+    connect_timeout: Duration = timedelta(seconds=30)
+    query_timeout: Duration = timedelta(hours=1)
+    """How long the server may stay silent. It does not bound a read that keeps delivering rows."""
+    exclude: Names = ()
+    """Left out of every table that has them, whatever the table says."""
+    tables: dict[str, SqlTable] = {}
+
+    def excluded(self, columns: Collection[str]) -> list[str]:
+        """Those of a table's columns that the source's own `exclude` names, in any of their spellings."""
+        named = {c for name in listed_names(self.exclude, columns) for c in named_alike(name, columns)}
+        return [column for column in columns if column in named]
+
+    def leaves_out(self, table: Table, column: str, *, surely: bool) -> bool:
+        assert isinstance(table, SqlTable)
+        if surely:
+            everywhere = (name for name in self.exclude if "," not in name)
+            return column in table.exclude or any(named_alike(name, [column]) for name in everywhere)
+        own = listed_names(table.exclude, [column])
+        return bool(self.excluded([column])) or any(columns_named(name, [column]) for name in own)
