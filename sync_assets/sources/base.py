@@ -22,3 +22,7 @@ class Finding:
     fix: str | None = None
     """Set when something is wrong."""
     fatal: bool = False
+
+
+def discard_evidence(name: str, data: bytes) -> None:
+    """A `Keep` for a read that lands nothing."""

@@ -24,7 +24,7 @@ from sync_assets.landing.parts import PartWriter, with_lineage
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.manifest import Header
-from sync_assets.sources.base import Batches, Keep
+from sync_assets.sources.base import Batches, Keep, discard_evidence
 from sync_assets.sync.readers import Reader
 from sync_assets.sync.tail import Sieve, Stamps
 
@@ -101,7 +101,7 @@ class Transfer:
             )
             notes = PartWriter(uploads, f"tail/{stem}", "tail")
             sieve = Sieve(header, self.noted, notes, len(self.slices)) if header.window.tail_end else None
-            keep: Keep = uploads.add if self.keep_evidence else lambda name, data: None
+            keep: Keep = uploads.add if self.keep_evidence else discard_evidence
             try:
                 with closing(
                     _read_ahead(

@@ -53,7 +53,8 @@ class Merge:
             values = ", ".join(from_staged(c, "_s") for c in filled)
             yield (
                 "written",
-                f"INSERT INTO {table} ({column_list(c.name for c in filled)}) SELECT {values} FROM {self._winners(rows)}",
+                f"INSERT INTO {table} ({column_list(c.name for c in filled)}) "
+                f"SELECT {values} FROM {self._winners(rows)}",
             )
         for staged in self.staged:
             if staged.role == "deletes":
