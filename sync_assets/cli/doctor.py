@@ -11,7 +11,7 @@ import click
 
 from sync_assets.cli.common import SELECT, progress_logger
 from sync_assets.config import Config, load_config
-from sync_assets.config.load import config_path
+from sync_assets.config.files import config_path
 from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
 

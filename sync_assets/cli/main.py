@@ -10,7 +10,7 @@ import click
 from dotenv import load_dotenv
 
 from sync_assets.cli import demo, discover, doctor, drop_column, local, prune, replay, run, status, verify
-from sync_assets.config.load import read_text
+from sync_assets.config.files import read_text
 from sync_assets.errors import ConfigError, SyncError
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -10,6 +10,7 @@ from sync_assets.errors import ConfigError
 from sync_assets.model.names import suggest
 from sync_assets.settings import TableConfig
 from sync_assets.settings.fields import PlainName, Section, problem
+from sync_assets.settings.source import SourceConfig
 from sync_assets.settings.template import Template
 from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
@@ -17,6 +18,9 @@ from sync_assets.sources.sql.settings import SqlSourceConfig
 
 AnySource = SqlSourceConfig | OneRosterSourceConfig
 """The kinds of source. Each has a folder in `sources` that is named for its `type`."""
+SOURCE_TYPES: dict[str, type[SourceConfig]] = {
+    get_args(source.model_fields["type"].annotation)[0]: source for source in get_args(AnySource)
+}
 ExecutorName = Literal["in_process", "multiprocess", "celery", "k8s", "ecs"]
 
 
@@ -54,8 +58,8 @@ class Config(Section):
             for target in (f"{table.target_schema}.{name}" for name in table.targets):
                 if (other := owners.setdefault(target, table)) is not table:
                     clash = f"this and {other.listed_as} both become {target}. Give one another `target`"
-                    place = ("sources", table.source_name, table.source.type, "tables", table.listed_as)
-                    problems.append(problem(ValueError(clash), *place))
+                    keys = ("sources", table.source_name, table.source.type, "tables", table.listed_as)
+                    problems.append(problem(ValueError(clash), *keys))
         if problems:
             raise ValidationError.from_exception_data(type(self).__name__, problems, hide_input=True)
         return self
@@ -81,10 +85,10 @@ class Config(Section):
 
     def _named(self, pattern: str) -> list[TableConfig]:
         """One table's target may be another's listed name, so only the closest reading of the pattern counts."""
-        for spell in (str, str.lower):
-            wanted = spell(pattern)
+        for fold in (str, str.lower):
+            wanted = fold(pattern)
             by_target = [t for t in self.tables if wanted in (t.source_name, str(t))]
-            by_listing = (t for t in self.tables if wanted == spell(f"{t.source_name}.{t.listed_as}"))
+            by_listing = (t for t in self.tables if wanted == fold(f"{t.source_name}.{t.listed_as}"))
             if found := by_target or list(by_listing):
                 return found
         hint = suggest(pattern, [*self.sources, *map(str, self.tables)])

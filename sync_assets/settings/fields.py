@@ -82,15 +82,23 @@ class Section(BaseModel):
         return []
 
 
-def problem(cause: ValueError, *place: str) -> InitErrorDetails:
-    return {"type": "value_error", "loc": place, "input": "", "ctx": {"error": cause}}
+def problem(cause: ValueError, *keys: str) -> InitErrorDetails:
+    return {"type": "value_error", "loc": keys, "input": "", "ctx": {"error": cause}}
 
 
-def problems_of(error: ValidationError, *place: str) -> list[InitErrorDetails]:
+def problems_of(error: ValidationError, *keys: str) -> list[InitErrorDetails]:
     return [
-        {"type": e["type"], "loc": (*place, *e["loc"]), "input": e["input"], "ctx": e.get("ctx", {})}
+        {"type": e["type"], "loc": (*keys, *e["loc"]), "input": e["input"], "ctx": e.get("ctx", {})}
         for e in error.errors(include_url=False)
     ]
+
+
+class MissingKey(ValueError):
+    """A table lacks a key that its other keys call for."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class UnknownKey(ValueError):

@@ -24,7 +24,8 @@ def escaped(text: str) -> str:
 @dataclass(frozen=True)
 class Template:
     text: str = field(repr=False)
-    place: str = "sync.yaml"
+    location: str = field(default="sync.yaml", compare=False)
+    """The file, line and keys by which a message names this value."""
 
     def get(self) -> str:
         return self._fill(lambda value, _: value)
@@ -35,7 +36,7 @@ class Template:
     def integer(self) -> int:
         value = self.get().strip()
         if not value.isdecimal() or len(value) > 9:
-            raise ConfigError(f"{self.place}: expected a whole number.")
+            raise ConfigError(f"{self.location}: expected a whole number.")
         return int(value)
 
     def url(self) -> str:
@@ -46,13 +47,13 @@ class Template:
             return with_encoded_login(url)
         except UnclearLogin:
             raise ConfigError(
-                f"{self.place}: not a URL of the form kind://user:password@host:port/database, or it is unclear "
+                f"{self.location}: not a URL of the form kind://user:password@host:port/database, or it is unclear "
                 "where its password ends. In the password and after the host, write @ as %40, / as %2F and ? as "
                 "%3F. Or keep the password in a variable of its own, where it may hold anything: "
                 "kind://user:${PASSWORD}@host."
             ) from None
 
-    def _fill(self, spell: Callable[[str, int], str]) -> str:
+    def _fill(self, encode: Callable[[str, int], str]) -> str:
         def value(found: re.Match[str]) -> str:
             escaped, name = found.groups()
             if escaped:
@@ -63,10 +64,10 @@ class Template:
                     name, (n for n in os.environ if n != name and n[:3].upper() == name[:3].upper())
                 )
                 raise ConfigError(
-                    f"{self.place}: the environment variable {name} {state}.{hint} "
+                    f"{self.location}: the environment variable {name} {state}.{hint} "
                     "Export it where Dagster runs, or put it in .env."
                 )
-            return spell(os.environ[name], found.start())
+            return encode(os.environ[name], found.start())
 
         return _VARIABLE.sub(value, self.text)
 

@@ -25,7 +25,9 @@ _CREATES_TEMPORARY = re.compile(r"CREATE TEMP TABLE (.+?) (?:\(|AS )")
 def connect_arguments(config: WarehouseConfig) -> dict[str, Any]:
     mode = config.sslmode.get().lower()
     if mode not in _SSL_MODES:
-        raise ConfigError(f"{config.sslmode.place}: expected one of {', '.join(_SSL_MODES)}; got {mode!r}.")
+        raise ConfigError(
+            f"{config.sslmode.location}: expected one of {', '.join(_SSL_MODES)}; got {mode!r}."
+        )
     arguments: dict[str, Any] = {
         "database": config.database.get(),
         "port": config.port.integer(),

@@ -281,7 +281,7 @@ def root_url(source: OneRosterSourceConfig) -> str:
     """The server's root, in one spelling however `url` has it."""
     url = _address(source.url)
     if url.query:
-        raise ConfigError(f"{source.url.place}: expected the server's root, with no query.")
+        raise ConfigError(f"{source.url.location}: expected the server's root, with no query.")
     # httpx drops a default port only once the scheme is in lower case.
     return re.sub(r"(/ims/oneroster)?/*$", "", str(httpx.URL(str(url))), count=1)
 
@@ -292,10 +292,10 @@ def _address(template: Template) -> httpx.URL:
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.fragment:
-        raise ConfigError(f"{template.place}: expected an https:// address, with no login in it.")
+        raise ConfigError(f"{template.location}: expected an https:// address, with no login in it.")
     if f".{url.host.rstrip('.')}".endswith(f".{_OTHER_PLATFORM}"):
         raise ConfigError(
-            f"{template.place}: {_OTHER_PLATFORM} is not supported. It has other paths and takes two "
+            f"{template.location}: {_OTHER_PLATFORM} is not supported. It has other paths and takes two "
             "predicates in a filter, where a window with a cursor needs three. Use TimeBack's OneRoster 1.2 "
             "API at api.alpha-1edtech.ai."
         )

@@ -9,7 +9,7 @@ from pydantic_core import InitErrorDetails
 
 from sync_assets.model.identity import Restriction
 from sync_assets.model.names import columns_named, listed_names, named_alike
-from sync_assets.settings.fields import Duration, Names, Zone, problem
+from sync_assets.settings.fields import Duration, MissingKey, Names, Zone, problem
 from sync_assets.settings.source import SourceConfig
 from sync_assets.settings.strategy import StrategyTraits, one_of
 from sync_assets.settings.table import Table
@@ -18,12 +18,10 @@ from sync_assets.sources.sql.strategies import STRATEGIES
 MAX_SLICES = 64
 
 
-class NoCursor(ValueError):
-    def __init__(self) -> None:
-        super().__init__(
-            "no cursor. Set `cursor` here or under `defaults` to the column that is stamped on every "
-            "change, or use `strategy: snapshot`"
-        )
+_NO_CURSOR = (
+    "no cursor. Set `cursor` here or under `defaults` to the column that is stamped on every change, "
+    "or use `strategy: snapshot`"
+)
 
 
 def _slices(given: object) -> object:
@@ -67,7 +65,7 @@ class SqlTable(Table):
     def _problems(cls, given: dict[str, Any]) -> list[InitErrorDetails]:
         traits = STRATEGIES.get(str(given.get("strategy", "window")))
         if traits and traits.needs_time_cursor and not given.get("cursor"):
-            return [problem(NoCursor())]
+            return [problem(MissingKey("cursor", _NO_CURSOR))]
         return []
 
 

@@ -40,7 +40,7 @@ def scheme_of(source: SqlSourceConfig) -> Scheme:
     if name.lower() not in _SCHEMES or not separator:
         hint = suggest(name, (known for known in _SCHEMES if "+" in known)) if separator else ""
         raise ConfigError(
-            f"{source.url.place}: expected a URL that starts with mssql+pyodbc://, mssql+mssqlpython://, "
+            f"{source.url.location}: expected a URL that starts with mssql+pyodbc://, mssql+mssqlpython://, "
             f"postgresql+psycopg:// or postgresql+pyodbc://.{hint}"
         )
     return _SCHEMES[name.lower()]
@@ -55,11 +55,11 @@ def load_driver(source: SqlSourceConfig) -> Driver:
         url = make_url(source.url.url())
     except (ArgumentError, ValueError):
         raise ConfigError(
-            f"{source.url.place}: not a URL of the form kind://user:password@host:port/database."
+            f"{source.url.location}: not a URL of the form kind://user:password@host:port/database."
         ) from None
     try:
         module = import_module(f"{__name__}.{scheme.module}")
     except (ImportError, OSError) as error:
-        raise SyncError(f"{source.url.place}: cannot load the driver: {error}", scheme.install) from None
+        raise SyncError(f"{source.url.location}: cannot load the driver: {error}", scheme.install) from None
     driver: Driver = getattr(module, scheme.driver)(url, source)
     return driver
