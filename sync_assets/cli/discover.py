@@ -1,52 +1,78 @@
 """sync-assets discover"""
 
-import re
-import sys
+from collections.abc import Sequence
 
 import click
-import yaml
 
-from sync_assets.config import load_config
-from sync_assets.config.targets import own_targets
-from sync_assets.errors import ConfigError
-from sync_assets.model.names import suggest
-from sync_assets.settings.template import escaped
+from sync_assets.config import Config, load_config
+from sync_assets.config.edit import add_tables
+from sync_assets.config.files import config_path
+from sync_assets.config.table_lines import comment, table_lines
+from sync_assets.config.targets import not_among, own_targets
+from sync_assets.errors import SyncError
+from sync_assets.settings import TableConfig
 from sync_assets.sources import propose_tables
+from sync_assets.sources.proposals import Proposals
 
 
 @click.command()
 @click.argument("source")
-def discover(source: str) -> None:
-    """Print a `tables:` block for all that a source holds, ready for sync.yaml."""
+@click.argument("patterns", nargs=-1, metavar="[PATTERN]...")
+@click.option("--write", is_flag=True, help="Add the tables that sync.yaml lacks to it.")
+def discover(source: str, patterns: tuple[str, ...], write: bool) -> None:
+    """List a source's tables with the keys that each needs in sync.yaml.
+
+    A PATTERN such as 'Sales.*' or Customer picks tables, in any letter case; none means all. A name without a
+    schema matches in every schema.
+    """
     config = load_config()
-    if source not in config.sources:
-        hint = suggest(source, config.sources) or f" The sources are: {', '.join(config.sources)}."
-        raise ConfigError(f"sync.yaml has no source {source!r}.{hint}")
-    block = propose_tables(source, config.sources[source])
-    targets = own_targets(config, source, [line.listed_as for line in block.tables])
+    proposals = propose_tables(source, config.source(source), patterns, only_new=write)
+    if write:
+        _write(config, source, proposals)
+    else:
+        _print(config, source, proposals)
+
+
+def _print(config: Config, source: str, proposals: Proposals) -> None:
+    names = [table.listed_as for table in proposals.tables]
+    targets = own_targets(config, source, names, staying=not_among(names, config.sources[source].tables))
     click.echo("tables:")
-    for listed_as, options, remarks in block.tables:
-        target = {"target": targets[listed_as]} if listed_as in targets else {}
-        pairs = ", ".join(f"{key}: {_value(value)}" for key, value in (options | target).items())
-        click.echo(f"  {_scalar(listed_as)}: {{{pairs}}}{_comment('; '.join(remarks))}")
-    for reason in block.left_out:
-        click.echo(_comment(f"left out: {reason}"))
+    for line in table_lines(proposals.tables, targets):
+        click.echo(f"  {line}")
+    _print_left_out(proposals)
 
 
-def _value(value: str | int | list[str] | None) -> str:
-    if value is None:
-        return "null"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return _scalar(escaped(value)) if isinstance(value, str) else str(value)
+def _write(config: Config, source: str, proposals: Proposals) -> None:
+    path, listed = config_path(), len(proposals.already_listed)
+    if not proposals.tables:
+        _print_left_out(proposals)
+        if not listed:
+            raise SyncError(
+                f"Source {source} has no such table that can be synced, so {path} was not changed."
+            )
+        click.echo(f"Nothing to add: {path} already lists {_tables(listed)} that matched.")
+        return
+    added = add_tables(path, source, proposals.tables)
+    click.echo(f"Added {_tables(len(added.tables))} to {path}:")
+    for line in added.lines:
+        click.echo(f"  {line}")
+    _print_left_out(proposals)
+    if listed:
+        click.echo(f"It already listed {_tables(listed)} that matched.")
+    click.echo(f"Next: {_first_run(source, added.tables, all_new=not config.sources[source].tables)}")
 
 
-def _scalar(text: str) -> str:
-    if re.fullmatch(r"[A-Za-z_][\w.]*", text) and yaml.safe_load(text) == text:
-        return text
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip("\n")
+def _print_left_out(proposals: Proposals) -> None:
+    for reason in proposals.left_out:
+        click.echo(comment(f"left out: {reason}"))
 
 
-def _comment(text: str) -> str:
-    words = "".join(c if c.isprintable() else " " for c in text).split()
-    return f"  # {' '.join(words)}" if words else ""
+def _first_run(source: str, added: Sequence[TableConfig], all_new: bool) -> str:
+    """The command that loads the new tables."""
+    if all(table.traits.starts_unasked for table in added):
+        return f"sync-assets run {source}"
+    return f"sync-assets run {source if all_new else ' '.join(map(str, added))} --full"
+
+
+def _tables(count: int) -> str:
+    return "1 table" if count == 1 else f"{count:,} tables"

@@ -1,7 +1,11 @@
 """Finding sync.yaml, and reading and rewriting it in the encoding in which it was saved."""
 
+import codecs
 import json
 import os
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from sync_assets.errors import ConfigError
@@ -35,3 +39,32 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Replace a file's text in one step. Its encoding, owner and mode stay, and so does a link to it."""
+    real = path.resolve()
+    if not os.access(real, os.W_OK):
+        raise ConfigError(f"{path} is read-only, and was not changed. Check its permissions.")
+    try:
+        with tempfile.TemporaryDirectory(dir=real.parent, prefix=f".{real.name}.") as folder:
+            draft = Path(folder, real.name)
+            with draft.open("wb") as file:
+                file.write(_encoded_like(real.read_bytes(), text))
+                file.flush()
+                os.fsync(file.fileno())
+            shutil.copymode(real, draft)
+            with suppress(PermissionError):
+                shutil.chown(draft, real.stat().st_uid, real.stat().st_gid)
+            draft.replace(real)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot replace {path}: {error.strerror}. It was not changed. Check that its folder can be written to."
+        ) from None
+
+
+def _encoded_like(original: bytes, text: str) -> bytes:
+    # Python's utf-16 reads either byte order, but writes only the machine's own.
+    if original.startswith(codecs.BOM_UTF16_BE):
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    return text.encode(json.detect_encoding(original))

@@ -64,6 +64,12 @@ class Config(Section):
             raise ValidationError.from_exception_data(type(self).__name__, problems, hide_input=True)
         return self
 
+    def source(self, name: str) -> AnySource:
+        if name not in self.sources:
+            hint = suggest(name, self.sources) or f" The sources are: {', '.join(self.sources)}."
+            raise ConfigError(f"sync.yaml has no source {name!r}.{hint}")
+        return self.sources[name]
+
     def require_variables(self, tables: Sequence[TableConfig]) -> None:
         """Name every variable that these tables need and that is not set, before anything starts."""
         unset = []

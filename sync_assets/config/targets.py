@@ -2,18 +2,25 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 
 from sync_assets.config.project import Config
+from sync_assets.model.names import split_table_name
 from sync_assets.settings.table import ascii_name, default_target
 
 
-def own_targets(config: Config, source_name: str, names: Iterable[str]) -> dict[str, str]:
-    """A `target` for each of a source's tables whose name gives none, or one that is taken."""
+def own_targets(
+    config: Config, source_name: str, names: Iterable[str], staying: Collection[str]
+) -> dict[str, str]:
+    """A `target` for each of these tables whose name gives none, or one that is taken.
+
+    `staying` are the source's listed tables that these do not replace.
+    """
     source = config.sources[source_name]
     schema = source.target_schema or source_name
-    others = [t for t in config.tables if t.target_schema == schema and t.source_name != source_name]
+    neighbours = (table for table in config.tables if table.target_schema == schema)
+    others = [t for t in neighbours if t.source_name != source_name or t.listed_as in staying]
     taken = {target for table in others for target in table.targets}
 
     def claim(target: str) -> bool:
@@ -40,6 +47,19 @@ def own_targets(config: Config, source_name: str, names: Iterable[str]) -> dict[
             targets[name] = next(t for n in count(1) if claim(t := stem if n == 1 else f"{stem}_{n}"))
     inherits_one = (source.defaults or {}).get("target")
     return {name: target for name, target in targets.items() if inherits_one or target != usual[name]}
+
+
+def not_among(names: Iterable[str], listed: Iterable[str]) -> set[str]:
+    """The listed tables that have none of these names, in any letter case or quoting."""
+
+    def plain(name: str) -> object:
+        try:
+            return split_table_name(name.casefold())
+        except ValueError:
+            return name
+
+    known = set(map(plain, names))
+    return {name for name in listed if plain(name) not in known}
 
 
 def _usual_target(listed_as: str) -> str | None:

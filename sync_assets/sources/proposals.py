@@ -15,3 +15,5 @@ class Proposals:
     tables: list[Proposal] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """What the source holds that cannot be synced, each with the reason."""
+    already_listed: list[str] = field(default_factory=list)
+    """The tables that were passed over because sync.yaml has them, under whatever name."""

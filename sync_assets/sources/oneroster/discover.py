@@ -1,11 +1,13 @@
 """The built-in collections that a server offers, with what sync.yaml would need for each."""
 
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
 from sync_assets.errors import SyncError
+from sync_assets.model.names import snake_case
 from sync_assets.model.value import Value
 from sync_assets.model.window import Window
 from sync_assets.settings.fitting import fitting_options
@@ -18,6 +20,7 @@ from sync_assets.sources.oneroster.refusal import Refusal
 from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
 from sync_assets.sources.oneroster.survey import ask_for_one, impatient_client
 from sync_assets.sources.oneroster.table import OneRosterTable
+from sync_assets.sources.patterns import matching_tables
 from sync_assets.sources.proposals import Proposal, Proposals
 
 _NEVER = Window(start=datetime(2999, 1, 1, tzinfo=UTC))
@@ -30,12 +33,14 @@ class Discovered(Value):
     rows: int | None
 
 
-def discover(name: str, source: OneRosterSourceConfig) -> list[Discovered]:
-    """The built-in collections that the server answers for."""
+def discover(
+    name: str, source: OneRosterSourceConfig, among: Collection[str] = COLLECTIONS
+) -> list[Discovered]:
+    """Those of these built-in collections that the server answers for."""
     with closing(impatient_client(source)) as client, ThreadPoolExecutor(source.concurrency) as pool:
         client.token()
-        found = [one for one in pool.map(lambda c: _discover(client, name, c), COLLECTIONS) if one]
-    if not found:
+        found = [one for one in pool.map(lambda c: _discover(client, name, c), among) if one]
+    if not found and set(among) == set(COLLECTIONS):
         raise SyncError(
             f"{name}: the server answers for no OneRoster 1.2 collection. Check that `url` is its root, and "
             "the client's grants and `scope`."
@@ -43,9 +48,18 @@ def discover(name: str, source: OneRosterSourceConfig) -> list[Discovered]:
     return found
 
 
-def propose(name: str, config: OneRosterSourceConfig) -> Proposals:
-    proposals = Proposals()
-    for collection in discover(name, config):
+def propose(name: str, config: OneRosterSourceConfig, patterns: Sequence[str], only_new: bool) -> Proposals:
+    wanted = matching_tables(name, patterns, list(COLLECTIONS))
+    listed = _listed_collections(config) if only_new else set()
+    proposals = Proposals(already_listed=[one for one in wanted if one in listed])
+    asked = [one for one in wanted if one not in listed]
+    found = discover(name, config, asked)
+    offered = {collection.listed_as for collection in found}
+    if patterns and (refused := [one for one in asked if one not in offered]):
+        proposals.left_out.append(
+            f"{', '.join(refused)}: the server does not offer this client such a collection"
+        )
+    for collection in found:
         listed_as, why = collection.listed_as, collection.why_not_incremental
         remarks = [] if collection.rows is None else [f"about {collection.rows:,} records"]
         if not why:
@@ -63,6 +77,13 @@ def propose(name: str, config: OneRosterSourceConfig) -> Proposals:
         except DeclarationError as error:
             proposals.left_out.append(f"{listed_as}: `defaults` does not fit it: {error}")
     return proposals
+
+
+def _listed_collections(config: OneRosterSourceConfig) -> set[str]:
+    """The built-in collections that sync.yaml lists, by their names or by their paths."""
+    paths = {resolve(name, table, config.tables).path.rstrip("/") for name, table in config.tables.items()}
+    by_path = {name for name, collection in COLLECTIONS.items() if collection.path.rstrip("/") in paths}
+    return by_path | set(map(snake_case, config.tables))
 
 
 def _fitted(config: OneRosterSourceConfig, listed_as: str, strategy: str) -> dict[str, Any]:

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.bounds import Bounds
-from sync_assets.model.names import MAX_NAME_BYTES, column_name, columns_named, listed_names
+from sync_assets.model.names import MAX_NAME_BYTES, column_name, columns_named, listed_names, split_table_name
 from sync_assets.settings import TableConfig
 from sync_assets.settings.fitting import fitting_options
+from sync_assets.sources.patterns import matching_tables
 from sync_assets.sources.proposals import Proposal, Proposals
-from sync_assets.sources.sql.catalog import Catalogued, SourceColumn
+from sync_assets.sources.sql.catalog import Catalogued, Relation, SourceColumn
 from sync_assets.sources.sql.cursors import likely_cursors
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.faults import MissingGrant
-from sync_assets.sources.sql.layout import lay_out, room_for_columns
+from sync_assets.sources.sql.layout import lay_out, matching_relations, room_for_columns
 from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sources.sql.slices import Slice
 from sync_assets.sources.sql.source import SqlSource
@@ -36,12 +37,16 @@ class Discovered:
     why_left_out: str | None = None
     """Set if a run would fail on it."""
     is_partition: bool = False
+    is_listed: bool = False
+    """Set if it was not tried, because sync.yaml lists it."""
 
 
-def propose(name: str, config: SqlSourceConfig) -> Proposals:
-    proposals, found = Proposals(), discover(name, config)
+def propose(name: str, config: SqlSourceConfig, patterns: Sequence[str], only_new: bool) -> Proposals:
+    proposals, found = Proposals(), discover(name, config, patterns, only_new)
     for table in found:
-        if table.why_left_out:
+        if table.is_listed:
+            proposals.already_listed.append(table.listed_as)
+        elif table.why_left_out:
             proposals.left_out.append(f"{table.listed_as}: {table.why_left_out}")
         elif not table.is_partition:
             why = table.why_not_incremental
@@ -54,20 +59,37 @@ def propose(name: str, config: SqlSourceConfig) -> Proposals:
     return proposals
 
 
-def discover(name: str, source: SqlSourceConfig) -> list[Discovered]:
+def discover(
+    name: str, source: SqlSourceConfig, patterns: Sequence[str] = (), only_new: bool = False
+) -> list[Discovered]:
     with closing(Database(name, source)) as database, database.session() as query:
         relations = database.dialect.relations(query)
         columns = database.dialect.columns(query)
         indexes = database.dialect.indexes(query)
+    in_order = sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold(), str(r)))
+    by_name = {f"{_written(r.schema)}.{_written(r.name)}": r for r in in_order}
+    listed = _listed_relations(source, relations) if only_new else set()
     found = []
-    for relation in sorted(relations, key=lambda r: (r.schema.casefold(), r.name.casefold(), str(r))):
-        listed_as = f"{_written(relation.schema)}.{_written(relation.name)}"
+    for listed_as in matching_tables(name, patterns, list(by_name)):
+        relation = by_name[listed_as]
         table = Catalogued(relation, tuple(columns.get(relation.id, ())), tuple(indexes.get(relation.id, ())))
-        if relation.is_partition:
+        if relation in listed:
+            found.append(Discovered(listed_as, is_listed=True))
+        elif relation.is_partition:
             found.append(Discovered(listed_as, is_partition=True))
         else:
             found.append(_Chooser(name, source, listed_as, table).make())
     return found
+
+
+def _listed_relations(source: SqlSourceConfig, relations: list[Relation]) -> set[Relation]:
+    """The relations that sync.yaml lists, found as a run finds them."""
+    listed = set()
+    for listed_as in source.tables:
+        # With a `target` of its own, a table loads from sync.yaml whatever its name is.
+        with suppress(ValueError):
+            listed.update(matching_relations(*split_table_name(listed_as), relations))
+    return listed
 
 
 class _Chooser:
