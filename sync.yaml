@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sync_assets/config/sync.schema.json
 # Every key is described in docs/configuration.md. ${NAME} is read from the environment when first needed.
 landing:
   bucket: ${SYNC_BUCKET}

@@ -9,7 +9,19 @@ from typing import Any
 import click
 from dotenv import load_dotenv
 
-from sync_assets.cli import demo, discover, doctor, drop_column, local, prune, replay, run, status, verify
+from sync_assets.cli import (
+    demo,
+    discover,
+    doctor,
+    drop_column,
+    local,
+    prune,
+    replay,
+    run,
+    schema,
+    status,
+    verify,
+)
 from sync_assets.config.files import read_text
 from sync_assets.errors import ConfigError, SyncError
 
@@ -27,7 +39,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         run.run, status.status, verify.verify, replay.replay, prune.prune, drop_column.drop_column,
-        doctor.doctor, discover.discover, demo.demo, local.local,
+        doctor.doctor, discover.discover, schema.schema, demo.demo, local.local,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )  # fmt: skip

@@ -26,21 +26,31 @@ ExecutorName = Literal["in_process", "multiprocess", "celery", "k8s", "ecs"]
 
 class LandingConfig(Section):
     bucket: Template
+    """The bucket's name. It must be in Redshift's region, and not a directory bucket."""
     prefix: Template = Template("")
+    """The folder in the bucket."""
     region: Template | None = None
+    """The bucket's AWS region; by default, the one in the usual AWS settings."""
 
 
 class Alerts(Section):
     webhook: Template
+    """The URL to which an alert is posted."""
 
 
 class Config(Section):
     landing: LandingConfig
+    """The S3 bucket that rows pass through as parquet."""
     warehouse: WarehouseConfig
+    """The Redshift database, and how to sign in to it."""
     sources: dict[PlainName, Annotated[AnySource, Field(discriminator="type")]]
+    """The databases and APIs to read, each under a name of your choice."""
     alerts: Alerts | None = None
+    """Where to report failed runs and lagging tables."""
     executor: ExecutorName = "in_process"
+    """The Dagster executor that runs the steps."""
     executor_config: dict[str, Any] = {}
+    """The executor's own settings, as Dagster defines them."""
 
     @cached_property
     def tables(self) -> tuple[TableConfig, ...]:

@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     ModelWrapValidatorHandler,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import InitErrorDetails
@@ -23,6 +24,8 @@ from sync_assets.model.names import closest, suggest
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _SPAN = r"(\d{1,6})\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+_SHARE = r"(\d+(?:\.\d+)?)\s*(%?)"
+_PLAIN_NAME = r"[a-z0-9][a-z0-9_]{0,119}"
 
 
 class _Empty(Enum):
@@ -42,7 +45,10 @@ def overlay(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Section(BaseModel):
-    """A mapping of sync.yaml. Validating one gives all of its mistakes, not the first."""
+    """A mapping of sync.yaml. Validating one gives all of its mistakes, not the first.
+
+    A field's docstring is what an editor shows for its key.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -176,7 +182,7 @@ def parse_instant(given: object) -> datetime:
 
 
 def _share(given: object) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(%?)", str(given).strip())
+    found = re.fullmatch(_SHARE, str(given).strip())
     share = float(found[1]) / (100 if found[2] else 1) if found else -1
     if not 0 <= share <= 1:
         raise ValueError("expected a share from 0% to 100%, such as 50%")
@@ -188,15 +194,34 @@ def _one_or_more(given: object) -> object:
 
 
 def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_]{0,119}", name):
+    if not re.fullmatch(_PLAIN_NAME, name):
         raise ValueError("expected up to 120 lower-case letters, digits and underscores, not starting with _")
     return name
 
 
-Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+def _typed_as(*forms: dict[str, Any]) -> WithJsonSchema:
+    """Tell an editor the forms in which the value is written."""
+    return WithJsonSchema({"anyOf": list(forms)})
+
+
+def _text(pattern: str) -> dict[str, Any]:
+    return {"type": "string", "pattern": f"^{pattern}$"}
+
+
+_NAME = {"type": ["string", "number"]}
+# Some YAML readers give a date as text and others as an object, which is of no JSON type.
+_DATE = {"pattern": r"^\d{4}-?\d\d-?\d\d", "not": {"type": ["object", "array", "boolean", "null"]}}
+
+Duration = Annotated[
+    timedelta, BeforeValidator(parse_duration), _typed_as(_text(f"(?:{_SPAN})+"), {"enum": [0, "0"]})
+]
 Cadence = Annotated[Duration, AfterValidator(_cadence)]
 Zone = Annotated[str, AfterValidator(_zone)]
-Instant = Annotated[datetime, BeforeValidator(parse_instant)]
-Share = Annotated[float, BeforeValidator(_share)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
-PlainName = Annotated[str, AfterValidator(_plain_name)]
+Instant = Annotated[datetime, BeforeValidator(parse_instant), _typed_as(_DATE)]
+Share = Annotated[
+    float, BeforeValidator(_share), _typed_as(_text(_SHARE), {"type": "number", "minimum": 0, "maximum": 1})
+]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_one_or_more), _typed_as({"type": "array", "items": _NAME}, _NAME)
+]
+PlainName = Annotated[str, AfterValidator(_plain_name), WithJsonSchema({**_text(_PLAIN_NAME), **_NAME})]

@@ -27,11 +27,14 @@ MAX_INHERITED_CHARACTERS = 20_000_000
 
 class Schedule(Hold):
     max_runtime: Duration = timedelta(hours=2)
+    """How long a scheduled run may take."""
 
 
 class Verify(Section):
     every: Cadence | None = None
+    """How often each table is compared with its source; by default, never."""
     repair: bool = False
+    """Whether a scheduled comparison repairs the differences that it finds."""
 
 
 class SourceConfig(Section):
@@ -43,13 +46,21 @@ class SourceConfig(Section):
 
     type: str
     url: Template
+    """Where the source is: a database URL, or an API's root."""
     target_schema: PlainName | None = None
+    """The Redshift schema of the source's tables; by default, the source's name."""
     start: Instant
+    """The first partition, as a date or time in UTC. A first run loads older rows too."""
     every: Cadence = timedelta(hours=1)
+    """The size of a partition: minutes that divide an hour, or hours that divide a day."""
     settle: Duration = timedelta(minutes=1)
+    """How long after its stamp a row may still reach the source."""
     schedule: Schedule = Schedule()
+    """Whether runs start by themselves, and how long they may take."""
     verify: Verify = Verify()
+    """A schedule of comparisons between the targets and the source."""
     defaults: dict[str, Any] | None = None
+    """Table keys that apply unless a table sets its own."""
 
     @property
     def target_suffixes(self) -> tuple[str, ...]:

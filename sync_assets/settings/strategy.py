@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pydantic import BeforeValidator
-from pydantic_core import PydanticKnownError
+from pydantic import GetPydanticSchema
+from pydantic_core import PydanticKnownError, core_schema
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,15 @@ class StrategyTraits:
     """Whether a table that was never read is loaded without a full run."""
 
 
-def one_of(strategies: Mapping[str, StrategyTraits]) -> BeforeValidator:
-    """Validate the name of a strategy."""
+def one_of(strategies: Mapping[str, StrategyTraits]) -> GetPydanticSchema:
+    """Validate the name of a strategy, and list the names in the JSON Schema."""
 
     def check(name: object) -> object:
         if isinstance(name, str) and name in strategies:
             return name
         raise PydanticKnownError("literal_error", {"expected": ", ".join(map(repr, strategies))})
 
-    return BeforeValidator(check)
+    return GetPydanticSchema(
+        get_pydantic_core_schema=lambda *_: core_schema.no_info_plain_validator_function(check),
+        get_pydantic_json_schema=lambda *_: {"enum": list(strategies)},
+    )

@@ -18,6 +18,7 @@ from sync_assets.settings.strategy import StrategyTraits
 
 class Hold(Section):
     enabled: bool = True
+    """`false` is a hold: no schedule or sensor starts a run."""
 
 
 class Table(Section):
@@ -26,17 +27,28 @@ class Table(Section):
     strategies: ClassVar[Mapping[str, StrategyTraits]]
 
     target: PlainName | None = None
+    """The name of the Redshift table, its assets and its log; by default, the listed name in snake_case."""
     schedule: Hold = Hold()
+    """Holds this table alone."""
     min_interval: Duration = timedelta(0)
+    """The least time between scheduled reads."""
     max_lag: Duration | None = None
+    """How far behind the table may fall before it counts as lagging; by default, computed from `every`."""
     distkey: str | None = None
+    """The target's distribution column, applied when it is created."""
     sortkey: Names = ()
+    """The target's sort columns, applied when it is created."""
     deletes: Deletes = "ignore"
+    """What becomes of a target row whose key has left the source."""
     deletes_every: Duration = timedelta(days=1)
+    """How often the source's keys are read to find deletes."""
     max_drop: Share = 0.5
+    """The share of its rows that the table may lose without a confirmation."""
     on_schema_change: Literal["evolve", "fail"] = "evolve"
+    """Whether the target follows a change of the source's columns, or the run fails."""
     # YAML reads the word null as None.
     unfit_values: Annotated[UnfitPolicy, BeforeValidator(lambda v: "null" if v is None else v)] = "fail"
+    """What becomes of a value that Redshift cannot hold."""
 
     def target_name(self, listed_as: str) -> str:
         return self.target or default_target(listed_as)

@@ -81,3 +81,7 @@ class Template:
             return value if isinstance(value, Template) else Template(str(value))
 
         return core_schema.no_info_plain_validator_function(accept)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
+        return {"type": ["string", "number"]}

@@ -11,18 +11,29 @@ from sync_assets.settings.template import Template
 
 class WarehouseConfig(Section):
     via: Literal["connector", "data_api"] = "connector"
+    """How to reach Redshift. `data_api` needs no network path to it."""
     database: Template
+    """The database that holds the targets."""
     iam_role: Template
     """The role that COPY assumes to read the bucket: an ARN, or `default`."""
     host: Template | None = None
+    """The endpoint's host name."""
     port: Template = Template("5439")
+    """The endpoint's port."""
     user: Template | None = None
+    """The database user."""
     password: Template | None = None
+    """The user's password. Without one, IAM signs in."""
     sslmode: Template = Template("verify-full")
+    """How the connection is secured: verify-full, verify-ca, require or disable."""
     cluster_identifier: Template | None = None
+    """The provisioned cluster, for IAM and the Data API."""
     workgroup: Template | None = None
+    """The serverless workgroup, for IAM and the Data API."""
     secret_arn: Template | None = None
+    """The Secrets Manager secret with which the Data API signs in."""
     region: Template | None = None
+    """The AWS region for IAM and the Data API; by default, the one in the usual AWS settings."""
     timeout: Duration = timedelta(hours=6)
     """How long one statement, or with the Data API one transaction, may take."""
 

@@ -18,17 +18,27 @@ class OneRosterSourceConfig(SourceConfig):
     lands_whole_records = True
 
     type: Literal["oneroster"]
+    """A OneRoster 1.2 API."""
     token_url: Template
+    """Where the OAuth2 token is requested."""
     client_id: Template
+    """The OAuth2 client's id."""
     client_secret: Template
+    """The OAuth2 client's secret."""
     scope: str | None = None
+    """The OAuth2 scopes, with blanks between them."""
     page_size: int = Field(3_000, ge=2)
+    """How many records each request asks for."""
     timeout: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
+    """How long the server may stay silent, and how long one response may take."""
     retries: int = Field(6, ge=0, le=20)
+    """How many more attempts follow a 408, a 429, a 5xx or a lost connection."""
     max_retry_wait: Duration = timedelta(minutes=5)
+    """The longest wait before another attempt. A longer Retry-After fails the read."""
     concurrency: int = Field(4, ge=1, le=10)
     """How many parents of a fan-out are read at once."""
     tables: dict[str, OneRosterTable] = {}
+    """The collections and other endpoints to sync, by names such as users."""
 
     @field_validator("tables")
     @classmethod

@@ -16,17 +16,23 @@ class OneRosterTable(Table):
     strategies = STRATEGIES
 
     strategy: Annotated[str, one_of(STRATEGIES)] | None = None
+    """How changes are found; by default `snapshot`, or `modified_since` for assessment_results."""
     path: str | None = None
     """An endpoint that is not built in, from the server's root. `{parent}` stands for each parent's id."""
     collection: str | None = None
     """The built-in collection whose records `path` serves, where neither its end nor the name says so."""
     response_key: str | None = None
+    """The name of the array of records in a response."""
     parent: str | None = None
+    """The collection or table whose ids stand for `{parent}` in `path`."""
     paging: Literal["keyset", "offset", "none"] = "keyset"
+    """How one page leads to the next."""
     id_field: str = Field("sourcedId", min_length=1)
+    """The field that identifies a record, and becomes the column sourced_id."""
     fields: dict[str, FieldType] = {}
     """More columns for the clean table, or other types for built-in ones, by dotted path in the record."""
     page_size: int | None = Field(None, ge=2)
+    """How many records each request asks for; by default, the source's `page_size`."""
 
     def strategy_for(self, listed_as: str) -> str:
         large = snake_case(listed_as) == "assessment_results"

@@ -37,15 +37,28 @@ class SqlTable(Table):
     strategies = STRATEGIES
 
     strategy: Annotated[str, one_of(STRATEGIES)] = "window"
+    """How changes are found."""
     key: Names = ()
+    """The columns that identify a row; by default, the key in the source's catalog."""
     cursor: str | None = None
+    """The column that is stamped on every change."""
     columns: Names = ()
+    """The columns to sync; by default, all."""
     exclude: Names = ()
+    """The columns to leave out."""
     where: str | None = None
+    """A filter in the source's SQL."""
     overlap: Duration | None = None
+    """How far each read reaches back before the end of the last.
+
+    By default 0, or 1h where open transactions cannot be seen.
+    """
     allow_row_security: bool = False
+    """Declares that row security on the table is meant to hide rows from this user."""
     allow_masking: bool = False
+    """Declares that the table's masked columns are meant to arrive masked."""
     slices: Annotated[int | tuple[str, ...], BeforeValidator(_slices)] = 1
+    """How many connections read the table at once, or a WHERE clause for each of them."""
 
     def strategy_for(self, listed_as: str) -> str:
         return self.strategy
@@ -73,16 +86,21 @@ class SqlSourceConfig(SourceConfig):
     table_type = SqlTable
 
     type: Literal["sql"]
+    """A SQL Server or PostgreSQL database."""
     timezone: Zone
+    """The time zone in which the source stamps its cursors, such as America/Chicago or UTC."""
     server_timezone: Zone | None = None
     """The zone of the server's own clock, where that is not the zone of the cursors."""
     max_clock_skew: Duration = timedelta(minutes=5)
+    """How far the source's clock may be from the worker's."""
     connect_timeout: Duration = timedelta(seconds=30)
+    """How long signing in may take."""
     query_timeout: Duration = timedelta(hours=1)
     """How long the server may stay silent. It does not bound a read that keeps delivering rows."""
     exclude: Names = ()
     """Left out of every table that has them, whatever the table says."""
     tables: dict[str, SqlTable] = {}
+    """The tables and views to sync, by names such as Sales.Customer."""
 
     def excluded(self, columns: Collection[str]) -> list[str]:
         """Those of a table's columns that the source's own `exclude` names, in any of their spellings."""
