@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from sync_assets.cli import (
     discover,
     doctor,
     drop_column,
+    init,
     local,
     prune,
     replay,
@@ -38,7 +40,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        run.run, status.status, verify.verify, replay.replay, prune.prune, drop_column.drop_column,
+        init.init, run.run, status.status, verify.verify, replay.replay, prune.prune, drop_column.drop_column,
         doctor.doctor, discover.discover, schema.schema, demo.demo, local.local,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -59,6 +61,8 @@ def _load_dot_env() -> None:
 
 
 def main() -> None:
+    # Arrow reads this when it is first imported. Its own allocator keeps tens of megabytes for each thread.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Importing Dagster makes many objects that all live to the end. At the default of 700, and again at
     # exit, the collector would spend over a second on them.
     gc.set_threshold(200_000)

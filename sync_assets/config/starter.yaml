@@ -15,6 +15,9 @@ warehouse:
   sslmode: ${REDSHIFT_SSLMODE}
   iam_role: ${REDSHIFT_IAM_ROLE}
 
+# All steps of a run share one process, which starts soonest. `multiprocess` reads several tables at once.
+executor: in_process
+
 sources:
   # The source's name is also the Redshift schema of its tables. If you want another, rename it before the first run.
   app:

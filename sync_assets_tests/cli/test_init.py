@@ -1,0 +1,134 @@
+"""From an empty folder to a first table."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from dotenv import dotenv_values
+from hatchling.builders.wheel import WheelBuilder
+
+from sync_assets.cli.main import cli
+from sync_assets.cli.new_project import requirement_of
+
+ROOT = Path(__file__).parents[2]
+
+
+def init(folder, **env):
+    result = CliRunner().invoke(cli, ["init", str(folder)], env=env, catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def unpacked_wheel(tmp_path):
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    return tmp_path / "site"
+
+
+def test_the_printed_commands_load_a_table_from_the_wheel(world, tmp_path, unpacked_wheel):
+    """The variables come from .env alone, filled in as its comments say."""
+    world.put(1, "a", 5)
+    world.source("ALTER TABLE items RENAME stamp TO updated_at")
+    project = tmp_path / "my project"
+    project.mkdir()
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SYNC_", "SOURCE_", "REDSHIFT_"))
+    }
+    env |= {"PYTHONPATH": str(unpacked_wheel)}
+    del env["DAGSTER_HOME"]
+
+    def shell(command):
+        program, *arguments = shlex.split(command)
+        done = subprocess.run(
+            [Path(sys.executable).with_name(program), *arguments],
+            cwd=project,
+            env=env,
+            text=True,
+            capture_output=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    printed = shell("sync-assets init")
+    dot_env = (project / ".env").read_text().replace("#DAGSTER_HOME", "DAGSTER_HOME")
+    for name in re.findall(r"\b[A-Z]+_[A-Z_]+", printed):
+        dot_env = re.sub(f"(?m)^#{name}=.*", f"{name}='{world.env[name]}'", dot_env)
+    (project / ".env").write_text(dot_env)
+    discover, run = re.findall(r"(?m)^  (sync-assets .*)", printed)
+    shell(discover.replace("SCHEMA", world.name))
+    assert "initial" in shell(run)
+
+    assert world.target(f"SELECT id, name FROM app.{world.name}_items") == [(1, "a")]
+    assert (unpacked_wheel / "sync_assets/config/sync.schema.json").read_text() == (
+        project / "sync.schema.json"
+    ).read_text()
+    assert (
+        (project / "sync.yaml").read_text().startswith("# yaml-language-server: $schema=sync.schema.json\n")
+    )
+
+
+def test_the_new_dot_env_is_private_and_shadows_nothing(tmp_path):
+    assert init(tmp_path)[0] == 0
+    assert dotenv_values(tmp_path / ".env") == {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
+    assert ".env" in (tmp_path / ".gitignore").read_text().splitlines()
+
+
+def test_a_sync_config_that_would_hide_the_new_file_is_pointed_out(tmp_path):
+    assert "\n  unset SYNC_CONFIG" in init(tmp_path / "one", SYNC_CONFIG=str(tmp_path / "other.yaml"))[1]
+    assert "SYNC_CONFIG" not in init(tmp_path / "two", SYNC_CONFIG=None)[1]
+
+
+def test_nothing_is_overwritten(tmp_path):
+    for name in ("venv/pyvenv.cfg", ".git/HEAD", "README.md", ".gitignore", ".env"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("# mine\n")
+    mine = contents(tmp_path)
+
+    code, output = init(tmp_path)
+    written = contents(tmp_path)
+    assert (code, written.items() > mine.items(), "Check that it lists .env" in output) == (0, True, True)
+
+    code, output = init(tmp_path)
+    assert (code, "is not empty" in output, contents(tmp_path)) == (2, True, written)
+    assert init(tmp_path / "README.md" / "below")[0] == 2
+
+
+def test_the_project_requires_this_very_package(tmp_path):
+    init(tmp_path)
+    [requirement] = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert re.fullmatch(r"sync-assets\S* @ \S+://\S+", requirement)
+    assert requirement_of(None) is None
+
+
+@pytest.mark.parametrize(
+    ("origin", "url"),
+    [
+        ({"url": "file:///w/a%20b.whl", "archive_info": {}}, "file:///w/a%20b.whl"),
+        ({"url": "https://me:sesame@h.test/a.whl?token=sesame", "archive_info": {}}, "https://h.test/a.whl"),
+        (
+            {"url": "https://sesame@h.test/r", "vcs_info": {"vcs": "git", "commit_id": "1f"}},
+            "git+https://h.test/r@1f",
+        ),
+        (
+            {"url": "ssh://git@h.test/r", "vcs_info": {"vcs": "git", "commit_id": "1f"}, "subdirectory": "s"},
+            "git+ssh://git@h.test/r@1f#subdirectory=s",
+        ),
+    ],
+)
+def test_the_requirement_names_the_origin_without_its_login(origin, url):
+    assert requirement_of(json.dumps(origin)).partition(" @ ")[2] == url
