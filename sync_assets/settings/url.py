@@ -1,4 +1,7 @@
-"""Finding the login in a database URL whose password may not be percent-encoded."""
+"""Finding the login in a database URL whose password may not be percent-encoded.
+
+SQLAlchemy parses the result. Given the URL as typed, it would take a part of a password with an @ for the host.
+"""
 
 import re
 from typing import NamedTuple
@@ -38,8 +41,8 @@ def with_encoded_login(url: str) -> str:
     scheme, separator, rest = url.partition("://")
     if separator and "@" in rest:
         login, address = _only_reading(rest)
-        place, mark, options = address.group().partition("?")
-        url = f"{scheme}://{_encoded(login)}{place}{mark}{options.replace('@', '%40')}"
+        server, mark, options = address.group().partition("?")
+        url = f"{scheme}://{_encoded(login)}{server}{mark}{options.replace('@', '%40')}"
     for name, value in parse_qsl(url.partition("?")[2]):
         for braced, bare in _SECRET_OPTION.findall(f"{name}={value}"):
             keep_secret(braced.replace("}}", "}") or bare)

@@ -14,10 +14,7 @@ def url_settings(source: SqlSourceConfig) -> dict[str, str]:
     from sqlalchemy import make_url
 
     url = make_url(source.url.url())
-    given = {
-        name.lower(): value if isinstance(value, str) else ",".join(value)
-        for name, value in url.query.items()
-    }
+    given = {name.lower(): ",".join(values) for name, values in url.normalized_query.items()}
     if whole := given.get("odbc_connect"):
         # Of two equal keywords, the first counts.
         pairs = reversed(_ODBC_PAIR.findall(whole))

@@ -22,26 +22,28 @@ def rows_per_fetch(widths: Widths) -> int:
 
 
 def url_options(url: URL) -> dict[str, str]:
-    return {key.lower(): value if isinstance(value, str) else value[-1] for key, value in url.query.items()}
+    return {key.lower(): values[-1] for key, values in url.normalized_query.items()}
 
 
 def sql_server_options(url: URL) -> dict[str, str | None]:
-    """As SQLAlchemy reads such a URL: `host\\instance` and `host,port` work, and no user means Kerberos."""
+    """The ODBC keywords of a SQL Server URL: `host\\instance` and `host,port` work, and no user means Kerberos.
+
+    SQLAlchemy's dialects do not serve here. With mssql-python a password would lose its outer blanks, and with
+    pyodbc a host without a database would be taken for a DSN even beside `?driver=`.
+    """
     given = url_options(url)
     port = url.port or given.pop("port", None)
     signs_in = url.username or "authentication" in given
     return {
         "server": url.host and (f"{url.host},{port}" if port else url.host),
-        "database": url.database,
-        "uid": url.username,
-        "pwd": url.password,
+        **url.translate_connect_args(username="uid", password="pwd", host=None, port=None),
         "trusted_connection": None if signs_in else "yes",
         **given,
     }
 
 
-def connection_string(options: Mapping[str, str | None]) -> str:
-    return ";".join(f"{key}={_escaped(value)}" for key, value in options.items() if value)
+def connection_string(options: Mapping[str, object]) -> str:
+    return ";".join(f"{key}={_escaped(str(value))}" for key, value in options.items() if value)
 
 
 def _escaped(value: str) -> str:

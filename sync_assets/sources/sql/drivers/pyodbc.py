@@ -76,11 +76,7 @@ class PostgresOdbc(_Odbc):
         given = url_options(url)
         options = {
             "driver": None if "dsn" in given else "PostgreSQL Unicode",
-            "server": url.host,
-            "port": str(url.port or ""),
-            "database": url.database,
-            "uid": url.username,
-            "pwd": url.password,
+            **url.translate_connect_args(host="server", username="uid", password="pwd"),
             **given,
             "pqopt": f"{given.get('pqopt', '')} application_name={APPLICATION_NAME}".strip(),
             # No savepoint for each statement, no cursor but ours, and line ends as they are.
