@@ -7,6 +7,8 @@ from urllib.parse import quote, quote_plus
 _secrets: dict[str, re.Pattern[str]] = {}
 """Each spelling of a secret, and what finds it. The first group is the text before it, which stays."""
 
+ASK_FOR_FULL = 'Run it once with bulk_mode: "full" (sync-assets run --full).'
+
 _LABEL = r"(?i:pwd|password|secret|token)[\"']?(?: ?[=:] ?|%3[ADad])[{\"']?"
 
 

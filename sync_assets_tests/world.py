@@ -3,6 +3,7 @@
 import logging
 import os
 import uuid
+from collections import namedtuple
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,15 +15,20 @@ import psycopg
 import yaml
 from click.testing import CliRunner
 
+from sync_assets import run
 from sync_assets.config import load_config
 from sync_assets.defs.build import build_definitions
 from sync_assets.defs.failures import failure_message
 from sync_assets.defs.partitions import key_of
-from sync_assets.defs.resources import Connections
+from sync_assets.defs.resources import open_connections
 from sync_assets.landing.store import Folder
+from sync_assets.run import utc_now
+from sync_assets.sources.opening import open_source
+from sync_assets.sources.planning import Request
 from sync_assets.sync.extract import extract
+from sync_assets.sync.extraction.land import land
+from sync_assets.sync.extraction.plan import plan_extraction
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request
 
 T0 = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=2)
 NO_TELEMETRY = {"telemetry": {"enabled": False}}
@@ -51,6 +57,13 @@ def local(minutes):
 @cache
 def _s3(endpoint):
     return boto3.client("s3", endpoint_url=endpoint)
+
+
+class Parts(namedtuple("Parts", "log target run")):
+    """The first three arguments of every operation."""
+
+    def through(self, warehouse):
+        return self._replace(target=replace(self.target, warehouse=warehouse))
 
 
 class Lines(logging.Handler):
@@ -170,7 +183,7 @@ class World:
         self.settings.update(settings)
         self.path.write_text(yaml.safe_dump(self.document))
         self.config = load_config(self.path)
-        self.connections = self._open.enter_context(Connections(self.config))
+        self.connections = self._open.enter_context(open_connections(self.config))
         self._definitions = None
 
     def use_api(self, server, tables, **settings):
@@ -188,17 +201,28 @@ class World:
 
     # The operations, without Dagster
 
-    def task(self, table="items", now=None):
+    def parts(self, table="items", now=utc_now):
         [found] = self.config.select([f"{self.name}.{table}"])
-        task = self.connections.task(found, self.logger)
-        return replace(task, now=now) if now else task
+        return Parts(
+            self.connections.log(found), self.connections.target(found), run.Run(self.logger, now=now)
+        )
 
-    def extract(self, until, table="items", *, since=None, allow_drop=False, **options):
+    def log(self, table="items"):
+        return self.parts(table).log
+
+    def extract(self, until, table="items", *, since=None, **options):
         request = Request(at(until), None if since is None else at(since), **options)
-        return extract(self.task(table), request, allow_drop=allow_drop)
+        return extract(*self.parts(table), request)[0]
 
     def sync(self, until, table="items", **options):
-        return publish(self.task(table), self.extract(until, table, **options))
+        return publish(*self.parts(table), self.extract(until, table, **options))
+
+    def plan(self, until):
+        """The open source of an extraction that is planned, and a function that lands it."""
+        parts = self.parts()
+        source = self._open.enter_context(open_source(parts.target.table, parts.run))
+        extraction = plan_extraction(source, *parts, Request(at(until)))
+        return source, lambda: land(source, *parts, extraction)[0]
 
     # Through Dagster
 

@@ -1,6 +1,5 @@
 """sync-assets doctor"""
 
-import logging
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,26 +8,26 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sync_assets.cli.common import SELECT, progress_logger
+from sync_assets.cli.common import SELECT
 from sync_assets.config import Config, load_config
 from sync_assets.config.files import config_path
 from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
 
 if TYPE_CHECKING:
-    from sync_assets.defs.resources import Connections
+    from sync_assets.sync.connections import Connections
 
 
 @click.command()
 @SELECT
 def doctor(select: tuple[str, ...]) -> None:
     """Check the config, drivers, connections, grants, bucket, clocks and cursors, and say how to fix each."""
-    from sync_assets.defs.resources import Connections
+    from sync_assets.defs.resources import open_connections
 
     config = load_config()
     failures = 0
     seen = set()
-    with Connections(config) as connections:
+    with open_connections(config) as connections:
         for finding in _findings(config, config.select(select), connections):
             if finding.fatal and finding.detail in seen:
                 continue
@@ -57,9 +56,14 @@ def _findings(config: Config, tables: Sequence[TableConfig], connections: "Conne
     from sync_assets.sync.doctor.warehouse import check_copy, check_grants, check_sign_in
 
     def table_check(table: TableConfig, said: list[Finding]) -> Iterator[Finding]:
-        task = connections.task(table, progress_logger(logging.ERROR))
         on_schema = [finding for finding in granted if finding.subject == f"schema {table.target_schema}"]
-        return check_table(task, said, has_bucket=passed(bucket), has_warehouse=passed(signed_in + on_schema))
+        return check_table(
+            connections.log(table),
+            connections.target(table),
+            said,
+            has_bucket=passed(bucket),
+            has_warehouse=passed(signed_in + on_schema),
+        )
 
     yield Finding("config", f"{config_path()} is valid and lists {len(config.tables)} tables")
     yield from (bucket := attempted("bucket", lambda: check_bucket(config, connections.root)))

@@ -7,6 +7,7 @@ import click
 from sync_assets.cli.common import SELECT, progress_logger
 from sync_assets.cli.table import print_table
 from sync_assets.config import load_config
+from sync_assets.run import Run
 from sync_assets.settings.fields import parse_duration
 
 
@@ -23,15 +24,21 @@ from sync_assets.settings.fields import parse_duration
 @click.option("--dry-run", is_flag=True, help="Count, and remove nothing.")
 def prune(select: tuple[str, ...], retention: timedelta, dry_run: bool) -> None:
     """Remove files of attempts that never committed, and the data of entries that were replaced."""
-    from sync_assets.defs.resources import Connections
+    from sync_assets.defs.resources import open_connections
     from sync_assets.sync.prune import prune as prune_table
 
     config = load_config()
     rows = []
-    with Connections(config) as connections:
+    with open_connections(config) as connections:
         for table in config.select(select):
             click.echo(f"Listing {table}", err=True)
-            pruned = prune_table(connections.task(table, progress_logger()), retention, dry_run=dry_run)
+            pruned = prune_table(
+                connections.log(table),
+                connections.target(table),
+                Run(progress_logger()),
+                retention,
+                dry_run=dry_run,
+            )
             size = sum(item.size for item in (*pruned.uncommitted, *pruned.superseded))
             rows.append(
                 (table, len(pruned.uncommitted), len(pruned.superseded), size, len(pruned.work_tables))

@@ -15,6 +15,7 @@ from sync_assets.cli.table import print_table
 from sync_assets.config import Config, load_config
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.model.window import stamp
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
 from sync_assets.settings.fields import parse_instant
 from sync_assets.settings.source import first_boundary
@@ -149,12 +150,12 @@ def _instance() -> Iterator["dg.DagsterInstance"]:
 def _dry_run(
     config: Config, tables: Sequence[TableConfig], until: datetime | None, full: bool, accept_move: bool
 ) -> bool:
-    from sync_assets.defs.resources import Connections
-    from sync_assets.sync.extract import plan
-    from sync_assets.sync.readers import Request
+    from sync_assets.defs.resources import open_connections
+    from sync_assets.sources.planning import Request
+    from sync_assets.sync.extract import preview
 
     succeeded = True
-    with Connections(config) as connections:
+    with open_connections(config) as connections:
         for table in tables:
             request = Request(
                 _partition(table, until) + table.source.every,
@@ -163,12 +164,13 @@ def _dry_run(
                 accept_move=accept_move,
             )
             try:
-                extraction = plan(connections.task(table, progress_logger()), request)
+                extraction = preview(
+                    connections.log(table), connections.target(table), Run(progress_logger()), request
+                )
             except SyncError as error:
                 click.echo(f"error: {error}", err=True)
                 succeeded = False
                 continue
-            extraction.reader.close()
             header = extraction.header
             click.echo(f"-- {table}: {header.mode}, window {header.window}\n{header.query}\n")
     return succeeded

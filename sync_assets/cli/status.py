@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sync_assets.cli.common import SELECT, home_instance, progress_logger
+from sync_assets.cli.common import SELECT, home_instance
 from sync_assets.cli.table import print_table
 from sync_assets.config import load_config
 from sync_assets.errors import Damaged, SyncError
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     import dagster as dg
 
     from sync_assets.defs.problems import Problem
+    from sync_assets.landing.log import Log
     from sync_assets.model.manifest import Entry
-    from sync_assets.sync.task import Task
+    from sync_assets.warehouse.target import Target
 
 RUNS_SHOWN = 20
 DAEMON_SILENCE = timedelta(minutes=5)
@@ -36,19 +37,23 @@ DAEMON_SILENCE = timedelta(minutes=5)
 def status(select: tuple[str, ...], as_json: bool, check: bool) -> None:
     """Show where each table stands. For one table, list its runs too."""
     from sync_assets.defs.problems import failures
-    from sync_assets.defs.resources import Connections
+    from sync_assets.defs.resources import open_connections
 
     config = load_config()
     tables = config.select(select)
-    with Connections(config) as connections, home_instance() as instance:
+    with open_connections(config) as connections, home_instance() as instance:
         failed = failures(instance, config, tables) if instance else {}
-        tasks = [connections.task(table, progress_logger()) for table in tables]
         report: dict[str, Any] = {
-            "tables": [_table(task, instance, failed.get(str(task.table), [])) for task in tasks],
+            "tables": [
+                _table(
+                    connections.log(table), connections.target(table), instance, failed.get(str(table), [])
+                )
+                for table in tables
+            ],
             "daemon": _daemon(instance),
         }
         if len(tables) == 1 and select and select[0].lower() != tables[0].source_name:
-            report["runs"] = _runs(tasks[0], instance)
+            report["runs"] = _runs(tables[0], connections.log(tables[0]), instance)
     troubled = any(row["problem"] and not row["hold"] for row in report["tables"])
     report["ok"] = report["daemon"] == "alive" and not troubled
     if as_json:
@@ -60,23 +65,23 @@ def status(select: tuple[str, ...], as_json: bool, check: bool) -> None:
 
 
 def _table(
-    task: "Task", instance: "dg.DagsterInstance | None", failures: Sequence["Problem"]
+    log: "Log", target: "Target", instance: "dg.DagsterInstance | None", failures: Sequence["Problem"]
 ) -> dict[str, Any]:
     from sync_assets.sync.status import Standing, standing
 
-    table = task.table
+    table = target.table
     try:
-        found = standing(task)
+        found = standing(log, target)
     except SyncError as error:
         if not (table.hold or isinstance(error, Damaged)):
             raise
         found = Standing(problem=str(error))
     head, published = found.head, found.published
-    lag = task.now() - published.complete_until if published else None
+    lag = datetime.now(UTC) - published.complete_until if published else None
     problems = [found.problem, *(failure.text for failure in failures)]
     explained = table.hold or found.problem or any(failure.kind == "run" for failure in failures)
     if not explained:
-        problems.append(_lateness(task, instance, published))
+        problems.append(_lateness(table, instance, published))
     return {
         "table": str(table),
         "complete_until": stamp(published.complete_until) if published else None,
@@ -84,7 +89,7 @@ def _table(
         "last_rows": head.rows if head else None,
         "entry": head.number if head else 0,
         "unpublished": found.unpublished,
-        "watermark": task.log.files(head).url() if head else None,
+        "watermark": log.files(head).url() if head else None,
         "hold": bool(table.hold),
         "best_effort": head.best_effort if head else None,
         "held_back_by": head.held_back_by if head else None,
@@ -92,11 +97,13 @@ def _table(
     }
 
 
-def _lateness(task: "Task", instance: "dg.DagsterInstance | None", published: "Entry | None") -> str | None:
+def _lateness(
+    table: TableConfig, instance: "dg.DagsterInstance | None", published: "Entry | None"
+) -> str | None:
     from sync_assets.defs.causes import schedule_trouble
     from sync_assets.defs.problems import never_published
 
-    table, now = task.table, task.now()
+    now = datetime.now(UTC)
     if published is None:
         return never_published(table)
     if now - published.complete_until <= table.max_lag:
@@ -116,14 +123,14 @@ def _daemon(instance: "dg.DagsterInstance | None") -> str:
     return "alive" if {"SCHEDULER", "SENSOR"} <= beating else "dead"
 
 
-def _runs(task: "Task", instance: "dg.DagsterInstance | None") -> list[dict[str, Any]]:
+def _runs(table: TableConfig, log: "Log", instance: "dg.DagsterInstance | None") -> list[dict[str, Any]]:
     """Committed extractions come from the log, and runs that committed nothing from Dagster."""
     from sync_assets.defs import history
     from sync_assets.landing.store import in_parallel
 
-    length = task.log.length()
-    entries = filter(None, in_parallel(task.log.readable, range(length, max(length - RUNS_SHOWN, 0), -1)))
-    failed = history.failed_runs(instance, task.table, RUNS_SHOWN) if instance else []
+    length = log.length()
+    entries = filter(None, in_parallel(log.readable, range(length, max(length - RUNS_SHOWN, 0), -1)))
+    failed = history.failed_runs(instance, table, RUNS_SHOWN) if instance else []
     runs: list[dict[str, Any]] = [
         {
             "started": e.started_at,
@@ -132,7 +139,7 @@ def _runs(task: "Task", instance: "dg.DagsterInstance | None") -> list[dict[str,
             "mode": e.mode,
             "window": str(e.window),
             "rows": e.rows,
-            "watermark": task.log.files(e).url(),
+            "watermark": log.files(e).url(),
         }
         for e in entries
     ]

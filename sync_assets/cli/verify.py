@@ -9,9 +9,10 @@ from sync_assets.cli.common import ALLOW_DROP, SELECT, home_instance, progress_l
 from sync_assets.cli.table import print_table
 from sync_assets.config import load_config
 from sync_assets.errors import SyncError
+from sync_assets.run import Run
 
 if TYPE_CHECKING:
-    from sync_assets.sync.verify import Verdict
+    from sync_assets.sync.comparison.verdict import Verdict
 
 
 @click.command()
@@ -24,20 +25,24 @@ if TYPE_CHECKING:
 def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: bool) -> None:
     """Compare tables with their sources, row by row. Exit 1 if one differs and was not repaired."""
     from sync_assets.defs.metadata import of_verdict
-    from sync_assets.defs.resources import Connections
+    from sync_assets.defs.resources import open_connections
     from sync_assets.sync.verify import verify as compare
 
     config = load_config()
     tables = config.select(select)
     config.require_variables(tables)
     verdicts: dict[str, Verdict | str] = {}
-    with Connections(config) as connections, home_instance() as instance:
+    with open_connections(config) as connections, home_instance() as instance:
         for index, table in enumerate(tables, 1):
             click.echo(f"Comparing {table} ({index} of {len(tables)})", err=True)
             try:
-                task = connections.task(table, progress_logger())
                 verdicts[str(table)] = compare(
-                    task, repair=repair, keys_only=keys_only, allow_drop=allow_drop
+                    connections.log(table),
+                    connections.target(table),
+                    Run(progress_logger()),
+                    repair=repair,
+                    keys_only=keys_only,
+                    allow_drop=allow_drop,
                 )
             except SyncError as error:
                 verdicts[str(table)] = str(error)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sync_assets.defs import checks, comparisons, metadata
 from sync_assets.defs.failures import reported
-from sync_assets.defs.io_manager import Watermark
+from sync_assets.defs.io_manager import ExtractionOrder, Watermark
 from sync_assets.defs.naming import (
     CONNECTIONS,
     LANDING,
@@ -21,6 +21,7 @@ from sync_assets.defs.naming import (
 )
 from sync_assets.defs.partitions import is_current, span_of
 from sync_assets.errors import ConfigError
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
 
 
@@ -51,21 +52,21 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
         config_schema=_EXTRACT_SCHEMA,
     )
     def landed(context: dg.AssetExecutionContext) -> Any:
-        from sync_assets.sync.extract import plan
-        from sync_assets.sync.readers import Request
+        from sync_assets.sources.planning import Request
 
         config, tags = context.op_execution_context.op_config, context.run.tags
         with reported(context.retry_number):
             start, end = span_of(table.source, tags)
-            task = context.resources.connections.task(table, context.log, context.run.run_id)
+            run = Run(context.log, context.run.run_id)
             request = Request(
                 end,
                 None if RESUME_TAG in tags else start,
                 full=_is_full(config.get("bulk_mode")),
-                current=is_current(table.source, tags, task.now()),
+                current=is_current(table.source, tags, run.now()),
                 accept_move=config["accept_move"],
+                allow_drop=config["allow_drop"],
             )
-            return plan(task, request, allow_drop=config["allow_drop"])
+            return ExtractionOrder(table, request, run, context.retry_number)
 
     @asset(
         key=redshift_key(table),
@@ -84,15 +85,16 @@ def table_assets(table: TableConfig, partitions: dg.PartitionsDefinition) -> lis
             span_of(table.source, context.run.tags)
             if not isinstance(watermark, Watermark):
                 raise watermark
-            task = context.resources.connections.task(table, context.log, context.run.run_id)
+            connections, run = context.resources.connections, Run(context.log, context.run.run_id)
+            log, target = connections.log(table), connections.target(table)
             context.log.info(
                 f"{table}: resolved watermark {watermark.prefix} (entry {watermark.entry}, recorded by run "
                 f"{watermark.run_id[:8]})."
             )
-            publication = publish(task, task.log.at(watermark.prefix))
+            publication = publish(log, target, run, log.at(watermark.prefix))
             if publication.moved_rows:
                 context.log.info(f"{table}: {publication}.")
-            found = audit(task, publication)
+            found = audit(log, target, run, publication)
         yield dg.MaterializeResult(
             metadata=metadata.of_publication(watermark.prefix, publication, found.reached, found.rows),
             check_results=checks.results(context.instance, table, found),

@@ -10,7 +10,7 @@ from sync_assets.defs import comparisons
 from sync_assets.defs.naming import redshift_key
 from sync_assets.settings import TableConfig
 from sync_assets.settings.fields import format_duration
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 
 if TYPE_CHECKING:
     from sync_assets.sync.audit import Audit
@@ -120,5 +120,5 @@ def _values(check: dg.AssetCheckEvaluation) -> dict[str, Any]:
 
 
 def _explained(table: TableConfig, name: str, values: dict[str, Any]) -> str:
-    place = Place(table)
-    return _COMPLAINTS[name].format(table=table, position=place.sql(place.position), **values)
+    names = TableNames(table)
+    return _COMPLAINTS[name].format(table=table, position=names.sql(names.position), **values)

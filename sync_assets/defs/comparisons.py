@@ -22,7 +22,7 @@ _RECENT = 5
 
 
 def watches_deletes(table: TableConfig) -> bool:
-    return table.options.deletes != "ignore" and table.strategy != "snapshot"
+    return table.options.deletes != "ignore" and not table.traits.reads_whole
 
 
 def specs(table: TableConfig) -> list[dg.AssetCheckSpec]:

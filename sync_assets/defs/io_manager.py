@@ -8,10 +8,14 @@ import dagster as dg
 
 from sync_assets.defs import metadata
 from sync_assets.defs.failures import reported
+from sync_assets.defs.naming import CONNECTIONS
 from sync_assets.errors import SyncError
+from sync_assets.run import Run
+from sync_assets.settings import TableConfig
+from sync_assets.sync.connections import Connections
 
 if TYPE_CHECKING:
-    from sync_assets.sync.extract import Extraction
+    from sync_assets.sources.planning import Request
 
 _MOST_PARTITIONS = 10_000
 
@@ -23,14 +27,28 @@ class Watermark:
     run_id: str
 
 
-class LandingIOManager(dg.IOManager):
-    def handle_output(self, context: dg.OutputContext, obj: "Extraction") -> None:
-        """Stream the rows into parquet on S3, commit the log entry and record its prefix."""
-        from sync_assets.sync.extract import land
+@dataclass(frozen=True)
+class ExtractionOrder:
+    """What the S3 asset asks the IO manager to read and land."""
 
-        with reported(context.step_context.previous_attempt_count):
-            entry, manifest = land(obj)
-        context.add_output_metadata(metadata.of_extraction(obj.reader.task.log.files(entry).url(), manifest))
+    table: TableConfig
+    request: "Request"
+    run: Run
+    retry_number: int
+
+
+class LandingIOManager(dg.IOManager):
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+
+    def handle_output(self, context: dg.OutputContext, obj: ExtractionOrder) -> None:
+        """Stream the rows into parquet on S3, commit the log entry and record its prefix."""
+        from sync_assets.sync.extract import extract
+
+        with reported(obj.retry_number):
+            log, target = self._connections.log(obj.table), self._connections.target(obj.table)
+            entry, manifest = extract(log, target, obj.run, obj.request)
+        context.add_output_metadata(metadata.of_extraction(log.files(entry).url(), manifest))
 
     def load_input(self, context: dg.InputContext) -> Watermark | SyncError:
         """This run's watermark, else the highest that is recorded for the partitions.
@@ -67,6 +85,9 @@ def watermark_in(record: dg.EventLogRecord | None) -> Watermark | None:
     return Watermark(values["watermark"], values["entry"], record.run_id)
 
 
-@dg.io_manager(description="Lands parquet on S3 and records its prefix as `watermark` metadata.")
-def landing_io_manager() -> LandingIOManager:
-    return LandingIOManager()
+@dg.io_manager(
+    description="Lands parquet on S3 and records its prefix as `watermark` metadata.",
+    required_resource_keys={CONNECTIONS},
+)
+def landing_io_manager(context: dg.InitResourceContext) -> LandingIOManager:
+    return LandingIOManager(context.resources.connections)

@@ -19,6 +19,7 @@ from sync_assets.defs.naming import (
     verify_op_name,
 )
 from sync_assets.errors import SyncError, TransientError, redact
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
 
 
@@ -94,9 +95,14 @@ def _compare(
     unforeseen: Exception | None = None
     for table in (table for table in tables if redshift_key(table) not in done):
         try:
-            task = context.resources.connections.task(table, context.log, context.run_id)
+            connections, run = context.resources.connections, Run(context.log, context.run_id)
             verdict = verify(
-                task, repair=config.repair, keys_only=config.keys_only, allow_drop=config.allow_drop
+                connections.log(table),
+                connections.target(table),
+                run,
+                repair=config.repair,
+                keys_only=config.keys_only,
+                allow_drop=config.allow_drop,
             )
         except SyncError as error:
             if isinstance(error, TransientError) and context.retry_number < RETRIES:
@@ -125,7 +131,9 @@ def replay_job(project: Config) -> dg.JobDefinition:
         connections = context.resources.connections
         with reported(context.retry_number):
             table, url = locate(project, connections.root, config.prefix)
-            publication = replay(connections.task(table, context.log, context.run_id), url)
+            publication = replay(
+                connections.log(table), connections.target(table), Run(context.log, context.run_id), url
+            )
         context.log.info(f"{table}: replayed {url}: {publication}.")
 
     @dg.job(name="replay", description="Publishes a landed extraction again, without contacting its source.")

@@ -12,8 +12,8 @@ from sync_assets.settings import TableConfig
 from sync_assets.warehouse.sql import type_sql
 
 if TYPE_CHECKING:
-    from sync_assets.sync.publish import Publication
-    from sync_assets.sync.verify import Verdict
+    from sync_assets.sync.comparison.verdict import Verdict
+    from sync_assets.sync.publication.result import Publication
 
 
 def values_in(record: dg.EventLogRecord | None) -> dict[str, Any]:

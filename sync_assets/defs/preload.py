@@ -6,10 +6,11 @@ import dagster_aws.s3  # noqa: F401
 
 import sync_assets.defs.build
 import sync_assets.defs.launch
+import sync_assets.sources.oneroster.source
+import sync_assets.sources.sql.source
 import sync_assets.sync.audit
 import sync_assets.sync.extract
-import sync_assets.sync.readers.oneroster
-import sync_assets.sync.readers.sql
+import sync_assets.sync.publish
 import sync_assets.warehouse.connector  # noqa: F401
 
 # A collection in a step would otherwise walk these objects, and so copy every page that it shares.

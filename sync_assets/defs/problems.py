@@ -85,5 +85,5 @@ def _of_comparison(
 
 
 def never_published(table: TableConfig) -> str:
-    full = " --full" if table.strategy == "modified_since" else ""
+    full = "" if table.traits.starts_unasked else " --full"
     return f"has never been published; `sync-assets run {table}{full}` loads it"

@@ -21,7 +21,7 @@ from sync_assets.defs.naming import (
     verify_job_name,
 )
 from sync_assets.defs.partitions import cron, key_of, last_closed
-from sync_assets.defs.resources import Connections
+from sync_assets.defs.resources import open_connections
 from sync_assets.defs.standing import Skips, heads
 from sync_assets.model.window import floor
 from sync_assets.settings import TableConfig
@@ -81,7 +81,7 @@ def _tick(
         return dg.SkipReason("The first partition has not closed yet.")
     recorded = history.recorded(context.instance, idle)
     due, first = [], last
-    for table, head in heads(Connections(config), idle, skips):
+    for table, head in heads(open_connections(config), idle, skips):
         if head is None:
             skips.add(table, "never completed, and a first load gets a run of its own")
             continue

@@ -15,7 +15,7 @@ from sync_assets.defs.dead_runs import end_dead_runs
 from sync_assets.defs.jobs import SourceJobs
 from sync_assets.defs.naming import FIRST_LOAD_TAG, RESUME_TAG, redshift_key, s3_key, verify_job_name
 from sync_assets.defs.partitions import exists, key_of, last_closed
-from sync_assets.defs.resources import Connections
+from sync_assets.defs.resources import open_connections
 from sync_assets.defs.standing import Skips, heads
 from sync_assets.settings import TableConfig
 
@@ -99,10 +99,10 @@ def _first_runs(
     source = tables[0].source
     idle, last = skips.idle(context.instance, tables), last_closed(source, now - source.settle)
     requests = []
-    for table, head in heads(Connections(config), idle, skips) if idle else ():
+    for table, head in heads(open_connections(config), idle, skips) if idle else ():
         if head:
             memory.pop(table.name, None)
-        elif table.strategy == "modified_since":
+        elif not table.traits.starts_unasked:
             skips.add(table, 'never read in full unasked; run it once with bulk_mode: "full"')
         elif last is None:
             skips.add(table, "the first partition has not closed yet")

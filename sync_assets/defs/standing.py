@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import dagster as dg
 
 from sync_assets.defs import history
-from sync_assets.defs.resources import Connections
 from sync_assets.errors import SyncError
 from sync_assets.model.manifest import Entry
 from sync_assets.settings import TableConfig
+from sync_assets.sync.connections import Connections
 
 _NAMED = 10
 
@@ -67,13 +67,12 @@ def heads(
 ) -> list[tuple[TableConfig, Entry | None]]:
     """Each table's newest entry. One damaged log does not keep the other tables from running."""
     from sync_assets.landing.store import in_parallel
-    from sync_assets.sync.task import log_of
 
-    root = connections.root
+    logs = {table.name: connections.log(table) for table in tables}
 
     def head(table: TableConfig) -> Entry | SyncError | None:
         try:
-            return log_of(root, table).head()
+            return logs[table.name].head()
         except SyncError as error:
             return error
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from sync_assets.model.mark import Mark, TimeMark
 from sync_assets.model.schema import TableSchema, Tick
 from sync_assets.model.value import Value
 from sync_assets.model.window import Window, floor
@@ -47,6 +48,14 @@ def window_bounds(window: Window, schema: TableSchema, zone: ZoneInfo) -> Bounds
     return Bounds(
         low=start and floor(start, tick), high=end and _ceil(end, tick), future=future and _ceil(future, tick)
     )
+
+
+def stamped_since(mark: Mark, now: datetime, schema: TableSchema, zone: ZoneInfo) -> Bounds:
+    """The cursor values of the changes between a mark and now. Only a time mark gives any."""
+    if mark.kind != TimeMark.kind:
+        return Bounds()
+    since = TimeMark.of(mark).until
+    return cursor_bounds(Window(start=since, end=max(now, since) + _SECOND), schema, zone)
 
 
 def from_whole_tick(window: Window, tick: Tick, zone: ZoneInfo) -> Window:

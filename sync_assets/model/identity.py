@@ -9,7 +9,7 @@ from sync_assets.model.value import Value
 
 
 class Identity(Value):
-    """The settings that give a stored `complete_until` its meaning. Only a full run may change them."""
+    """The settings that give a stored mark its meaning. Only a full run may change them."""
 
     table: str
     """The source's table or endpoint, in snake_case."""
@@ -17,6 +17,11 @@ class Identity(Value):
     cursor: str | None = None
     key: tuple[str, ...] = ()
     where: str | None = None
+
+    @classmethod
+    def of(cls, table: str, schema: TableSchema, timezone: str, where: str | None = None) -> Self:
+        key = tuple(dict.fromkeys((*schema.key, *schema.match)))
+        return cls(table=snake_case(table), timezone=timezone, cursor=schema.cursor, key=key, where=where)
 
 
 class KeySignature(Value):

@@ -1,10 +1,13 @@
 """What is stored on S3 about an extraction: its manifest, and the log entry that commits it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from sync_assets.model.identity import Destination, Identity, KeySignature, Origin, Restriction
-from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Tick, Type, coarsest
+from sync_assets.model.mark import Mark, Span, TimeMark
+from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type
 from sync_assets.model.value import Value
 from sync_assets.model.window import REPLACING, Mode, Window
 
@@ -50,7 +53,12 @@ class Header(Value):
     prefix: str
     mode: Mode
     window: Window
+    resumed_from: Mark | None = None
+    """The mark that a delta began at."""
+    mark: Mark
+    """Where the next read resumes."""
     complete_until: datetime
+    """How fresh the table is once this is published. No strategy resumes from it."""
     started_at: datetime
     identity: Identity
     table_schema: TableSchema
@@ -65,20 +73,33 @@ class Header(Value):
     destination: Destination | None = None
     restrictions: tuple[Restriction, ...] | None = None
     tail: Tail | None = None
-    earlier_tick: Tick | None = None
-    """The cursor's tick before its type changed, until a delta has read the tick that was open then."""
     deleted_key: tuple[Column, ...] | None = None
     """The key columns of the deleted keys, which come from the target and may be wider than the source's."""
     run_id: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_mark(cls, stored: Any) -> Any:
+        """Format 1 has no mark. Its `complete_until` was one."""
+        if not isinstance(stored, dict) or "mark" in stored:
+            return stored
+        mark = TimeMark(
+            until=stored.get("complete_until"),
+            best_effort=stored.get("best_effort"),
+            tick=TableSchema.model_validate(stored.get("table_schema")).cursor_tick,
+        )
+        return {**stored, "mark": mark.stored()}
+
+    @property
+    def span(self) -> Span:
+        """What the extraction reads. A repair picks its rows from a reading of the whole table."""
+        if self.mode == "repair":
+            return Span()
+        return Span(window=self.window, since=self.resumed_from, until=self.mark)
+
     @property
     def key_signature(self) -> KeySignature:
         return KeySignature.of(self.identity, self.table_schema)
-
-    @property
-    def resume_tick(self) -> Tick:
-        """Changes after `complete_until` may bear the stamp at which this unit of time began."""
-        return coarsest(self.earlier_tick or "second", self.table_schema.cursor_tick)
 
     def columns(self, role: Role) -> tuple[Column, ...]:
         """The columns of the parquet parts, ahead of the lineage."""
@@ -118,6 +139,8 @@ class Entry(Value):
     started_at: datetime
     finished_at: datetime | None = None
     rows: int
+    deleted: int = 0
+    """How many deleted keys the extraction holds."""
     best_effort: str | None = None
     held_back_by: str | None = None
     run_id: str | None = None
@@ -126,9 +149,14 @@ class Entry(Value):
     def replaces(self) -> bool:
         return self.mode in REPLACING
 
+    @property
+    def removes_rows(self) -> bool:
+        """Whether publishing this entry can take rows out of the target."""
+        return self.mode != "delta" or self.deleted > 0
+
 
 def entry_for(manifest: Manifest, sha256: str) -> Entry:
     shared = {
         name: getattr(manifest, name) for name in Entry.model_fields.keys() & Manifest.model_fields.keys()
     }
-    return Entry(**shared, manifest_sha256=sha256, rows=manifest.count())
+    return Entry(**shared, manifest_sha256=sha256, rows=manifest.count(), deleted=manifest.count("deletes"))

@@ -10,7 +10,6 @@ Mode = Literal["initial", "delta", "snapshot", "full", "repair"]
 REPLACING: frozenset[Mode] = frozenset({"initial", "snapshot", "full"})
 
 BEST_EFFORT_OVERLAP = timedelta(hours=1)
-MODIFIED_SINCE_OVERLAP = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -23,8 +22,6 @@ class Window(Value):
     """On a first read, the source's now. Later stamps and NULLs are taken too, since no window holds them."""
     tail_end: datetime | None = None
     """Rows from `end` up to this are read too, and those that keep being stamped again are landed."""
-    last_commit: datetime | None = None
-    """On a replica, the time of the last commit that it had replayed. It bounds nothing in this window."""
 
     def __str__(self) -> str:
         start = stamp(self.start) if self.start else "the beginning"
@@ -114,25 +111,12 @@ def held_back_by(end: datetime, clock: SourceClock, settle: timedelta) -> str | 
     return min(causes)[1] if complete_until(end, clock, settle) < unhindered else None
 
 
-def resume_point(reached: datetime, previous: Window, clock: SourceClock) -> datetime:
-    """Where a delta takes up, for a table that a read of `previous` left complete until `reached`.
+def resume_point(reached: datetime, last_commit: datetime | None, clock: SourceClock) -> datetime:
+    """Where a delta takes up, for a table that is complete until `reached`.
 
     A replica that seemed caught up may have been fed by another, which had lost the primary. So once it has
     replayed more, reading goes back to the last commit that it had then.
     """
-    if previous.last_commit and previous.last_commit != clock.last_commit:
-        return min(reached, previous.last_commit)
+    if last_commit and last_commit != clock.last_commit:
+        return min(reached, last_commit)
     return reached
-
-
-def modified_since_window(newest: datetime | None, last_read: datetime, now: datetime) -> Window:
-    """`last_read` caps `newest`: a long read, or one future-dated row, would put it past unread changes."""
-    watermark = min(newest or last_read, last_read)
-    if last_read > now:
-        raise inverted(
-            last_read,
-            now,
-            "The last read lies ahead of this worker's clock. Correct the clock, or start again with "
-            'bulk_mode: "full".',
-        )
-    return Window(start=watermark - MODIFIED_SINCE_OVERLAP, end=now)

@@ -1,1 +1,1 @@
-"""The operations, as plain functions over a source, the landing area and the warehouse."""
+"""The operations on a table. Each takes the table's log on S3, its target in the warehouse, and the run."""

@@ -8,27 +8,27 @@ from sync_assets.errors import ConfigError, Damaged, SyncError
 from sync_assets.landing.log import Log, number_in
 from sync_assets.landing.store import in_parallel
 from sync_assets.model.names import column_name, named_alike, suggest
-from sync_assets.sources.sql.settings import SqlSourceConfig
-from sync_assets.sync.backlog import published_entry
+from sync_assets.run import Run
+from sync_assets.sources.opening import open_source
 from sync_assets.sync.prune import prune
-from sync_assets.sync.readers import open_reader
-from sync_assets.sync.task import Task
+from sync_assets.sync.publication.backlog import published_entry
 from sync_assets.warehouse import layout, position
-from sync_assets.warehouse.catalog import bound_views, inspect
+from sync_assets.warehouse.catalog import bound_views
 from sync_assets.warehouse.sql import quote
+from sync_assets.warehouse.target import Target
 
 
-def held_columns(task: Task, wanted: Sequence[str], *, named: bool) -> list[str]:
+def held_columns(log: Log, target: Target, run: Run, wanted: Sequence[str], *, named: bool) -> list[str]:
     """Those of the columns that must be removed from this table. It refuses, before any change, what cannot be.
 
     For a table that was `named` itself, an excluded column counts even if no trace of it is found.
     """
-    table = task.table
-    if not isinstance(table.source, SqlSourceConfig):
+    table = target.table
+    if table.source.lands_whole_records:
         raise ConfigError(f"{table} lands whole records, so no field can be removed from it.")
-    target = inspect(task.warehouse, task.place).targets[table.name]
-    held = [name for name in target.columns if not name.startswith("_")] if target else []
-    stored = sorted({*held, *_landed_columns(task.log)})
+    relation = target.inspect().targets[table.name]
+    held = [name for name in relation.columns if not name.startswith("_")] if relation else []
+    stored = sorted({*held, *_landed_columns(log)})
     meant = {
         w: _meant(w, stored) or ([column_name(w)] if named and table.excludes(w) else []) for w in wanted
     }
@@ -37,15 +37,15 @@ def held_columns(task: Task, wanted: Sequence[str], *, named: bool) -> list[str]
     found = list(dict.fromkeys(name for names in meant.values() for name in names))
     if not found:
         return []
-    with open_reader(task) as reader:
-        synced = {column.name: column.source_name for column in reader.describe().columns}
+    with open_source(table, run) as source:
+        synced = {column.name: column.source_name for column in source.describe().columns}
     for name in found:
         if name in synced:
             raise ConfigError(
                 f"{table} still syncs {synced[name]}, so the next run would bring it back. Nothing was changed. "
                 "Add it to `exclude` in sync.yaml first, and deploy that."
             )
-        if target and (views := bound_views(task.warehouse, target, name)):
+        if relation and (views := bound_views(target.warehouse, relation, name)):
             raise SyncError(
                 f"{table}: the view {', '.join(views)} is bound to column {name}. Nothing was changed. "
                 "Recreate the view without it, or drop the view."
@@ -70,24 +70,22 @@ def _landed_columns(log: Log) -> set[str]:
     return {name for names in in_parallel(columns, numbers) for name in names}
 
 
-def drop_columns(task: Task, columns: Sequence[str], reloaded_since: datetime) -> int:
+def drop_columns(log: Log, target: Target, run: Run, columns: Sequence[str], reloaded_since: datetime) -> int:
     """After a full run without the columns: remove all older data, and then them. Returns the files removed."""
-    warehouse, place, log = task.warehouse, task.place, task.log
-    state = inspect(warehouse, place)
-    at = published_entry(task, state.position)
+    warehouse, names, table = target.warehouse, target.names, target.table
+    state = target.inspect()
+    at = published_entry(log, state.position)
     kept = log.chain(range(at.base, log.length() + 1)) if at else []
     if not kept or any(c.name in columns for entry in kept for c in log.manifest(entry).table_schema.columns):
         raise SyncError(
-            f"{task.table}: another run has landed the column again, so it was not removed. Deploy the `exclude` "
+            f"{table}: another run has landed the column again, so it was not removed. Deploy the `exclude` "
             "wherever Dagster runs, and run this again."
         )
     # S3 first: while the target has the column, running this again finishes the work.
-    pruned = prune(task, timedelta(0), abandoned_after=task.now() - reloaded_since)
-    target = state.targets[task.table.name]
-    held = {name for name in columns if target and name in target.columns}
-    with layout.released(warehouse, place, task.table.name, held):
-        drops = [
-            f"ALTER TABLE {place.sql(task.table.name)} DROP COLUMN {quote(name)}" for name in sorted(held)
-        ]
-        warehouse.transaction([position.lock(place), *drops])
+    pruned = prune(log, target, run, timedelta(0), abandoned_after=run.now() - reloaded_since)
+    relation = state.targets[table.name]
+    held = {name for name in columns if relation and name in relation.columns}
+    with layout.released(warehouse, names, table.name, held):
+        drops = [f"ALTER TABLE {names.sql(table.name)} DROP COLUMN {quote(name)}" for name in sorted(held)]
+        warehouse.transaction([position.lock(names), *drops])
     return len(pruned.uncommitted) + len(pruned.superseded)

@@ -2,32 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 
-from sync_assets.errors import SyncError
+from sync_assets.errors import ASK_FOR_FULL, SyncError
 from sync_assets.model import evolution
 from sync_assets.model.identity import Identity, KeySignature, Restriction
 from sync_assets.model.manifest import Manifest
+from sync_assets.model.mark import Mark, MarkState
 from sync_assets.model.names import column_name, suggest
 from sync_assets.model.schema import TableSchema
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
-from sync_assets.sync.readers import ASK_FOR_FULL
-from sync_assets.sync.task import Task
 
 
 def check_identity(table: TableConfig, previous: Manifest, identity: Identity, schema: TableSchema) -> None:
-    def spell(value: object) -> str:
-        return f"({', '.join(value)})" if isinstance(value, tuple) else repr(value) if value else "none"
-
+    """Refuse a delta whose settings give the stored mark, or the target's keys, another meaning."""
     changed = [
-        f"`{name}` changed from {spell(was)} to {spell(getattr(identity, name))}"
+        f"`{name}` changed from {_shown(was)} to {_shown(getattr(identity, name))}"
         for name, was in previous.identity
         if was != getattr(identity, name)
     ]
     old, new = previous.key_signature, KeySignature.of(identity, schema)
     if old.columns == new.columns and old.sources != new.sources:
-        changed.append(f"the key's source changed from {spell(old.sources)} to {spell(new.sources)}")
+        changed.append(f"the key's source changed from {_shown(old.sources)} to {_shown(new.sources)}")
     elif old.columns == new.columns and not old.matches(new):
         changed.append(
-            f"the way the source compares the key changed from {spell(old.rules)} to {spell(new.rules)}"
+            f"the way the source compares the key changed from {_shown(old.rules)} to {_shown(new.rules)}"
         )
     if changed:
         raise SyncError(
@@ -36,8 +34,23 @@ def check_identity(table: TableConfig, previous: Manifest, identity: Identity, s
         )
 
 
+def _shown(setting: object) -> str:
+    if isinstance(setting, tuple):
+        return f"({', '.join(setting)})"
+    return repr(setting) if setting else "none"
+
+
+def check_mark(table: TableConfig, mark: Mark, understood: type[MarkState]) -> None:
+    """Refuse to resume from the mark of a strategy that measures progress in another way."""
+    if mark.kind != understood.kind:
+        raise SyncError(
+            f"{table}: its last read left a {mark.kind} mark, from which `strategy: {table.strategy}` cannot resume. "
+            f"Undo the change of strategy, or reload the table. {ASK_FOR_FULL}"
+        )
+
+
 def check_key_values(table: TableConfig, previous: Manifest, identity: Identity, schema: TableSchema) -> None:
-    """A key that the source has rounded no longer finds its row, which a delta would then add a second time."""
+    """Refuse a key that the source may have rounded. It no longer finds its row, so a delta would add a second."""
     for name in previous.key_signature.rounded_in(KeySignature.of(identity, schema)):
         old, new = previous.table_schema.column(name), schema.column(name)
         raise SyncError(
@@ -47,8 +60,9 @@ def check_key_values(table: TableConfig, previous: Manifest, identity: Identity,
         )
 
 
-def check_schema(task: Task, previous: Manifest, schema: TableSchema, full: bool) -> None:
-    table, old = task.table, previous.table_schema.columns
+def check_schema(table: TableConfig, run: Run, previous: Manifest, schema: TableSchema, full: bool) -> None:
+    """Warn of changed columns, and refuse those that the table or its target cannot take."""
+    old = previous.table_schema.columns
     changes = evolution.changes(old, schema.columns)
     if not changes:
         return
@@ -60,47 +74,50 @@ def check_schema(task: Task, previous: Manifest, schema: TableSchema, full: bool
     if not full:
         evolution.merged(str(table), (old, schema.columns))
     was, now = {c.name for c in old}, {c.name for c in schema.columns}
-    notes = [f"{table}: {'; '.join(changes)}."]
-    if now - was and not full and table.strategy != "snapshot":
+    notes = [f"{'; '.join(changes)}."]
+    if now - was and not full and not table.traits.reads_whole:
         notes.append("Old rows hold NULL in a new column until `sync-assets verify --repair` or a full run.")
     if was - now:
         notes.append("The target keeps a dropped column, NULL from now on.")
-    task.logger.warning(" ".join(notes))
+    run.warn(table, " ".join(notes))
 
 
 def undeclared(table: TableConfig, restrictions: Iterable[Restriction]) -> list[Restriction]:
-    return [r for r in restrictions if not getattr(table.options, f"allow_{r.kind}")]
+    return [r for r in restrictions if not table.options.allows(r)]
 
 
-def explain_restriction(table: TableConfig, restriction: Restriction) -> str:
+def _explain(restriction: Restriction) -> str:
     effect = "may hide rows" if restriction.kind == "row_security" else "hides its values"
     return (
-        f"{table}: {restriction.kind.replace('_', ' ')} on {restriction.on} {effect} from this user. "
+        f"{restriction.kind.replace('_', ' ')} on {restriction.on} {effect} from this user. "
         f"{restriction.remedy} If it is meant, set `allow_{restriction.kind}: true` on the table."
     )
 
 
-def check_restrictions(task: Task, previous: Manifest | None, restrictions: Sequence[Restriction]) -> None:
-    """One that was there from the first load, or when format 1 was last written, may be meant."""
+def check_restrictions(
+    table: TableConfig, run: Run, previous: Manifest | None, restrictions: Sequence[Restriction]
+) -> None:
+    """Refuse a new restriction. One that was there from the first load, or at the upgrade, gets a warning."""
     before = previous.restrictions if previous else None
-    for restriction in undeclared(task.table, restrictions):
-        message = explain_restriction(task.table, restriction)
+    for restriction in undeclared(table, restrictions):
+        message = _explain(restriction)
         if before is not None and (restriction.kind, restriction.on) not in {(r.kind, r.on) for r in before}:
-            raise SyncError(f"{message} It is new since the last read, so nothing was read.")
-        task.logger.warning(message)
-    for lifted in {(r.kind, r.on) for r in before or ()} - {(r.kind, r.on) for r in restrictions}:
-        task.logger.warning(
-            f"{task.table}: {lifted[0].replace('_', ' ')} on {lifted[1]} applies no longer. What it hid arrives only "
-            f"when it changes; `sync-assets verify {task.table} --repair` fetches it now."
+            raise SyncError(f"{table}: {message} It is new since the last read, so nothing was read.")
+        run.warn(table, message, "restriction")
+    for kind, on in {(r.kind, r.on) for r in before or ()} - {(r.kind, r.on) for r in restrictions}:
+        run.warn(
+            table,
+            f"{kind.replace('_', ' ')} on {on} applies no longer. What it hid arrives only "
+            f"when it changes; `sync-assets verify {table} --repair` fetches it now.",
         )
 
 
 def check_absence_is_real(table: TableConfig, restrictions: Iterable[Restriction], absent: int) -> None:
-    """A row that row security hides looks like one that was deleted."""
+    """Refuse to delete rows that row security may only be hiding."""
     for restriction in undeclared(table, restrictions) if absent else ():
         if restriction.kind == "row_security":
             raise SyncError(
-                f"{explain_restriction(table, restriction)} The {absent:,} rows that the source does not show "
+                f"{table}: {_explain(restriction)} The {absent:,} rows that the source does not show "
                 "may be live, so nothing was changed."
             )
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from sync_assets.errors import Damaged
-from sync_assets.landing.log import MANIFEST, number_in
+from sync_assets.landing.log import MANIFEST, Log, number_in
 from sync_assets.landing.store import Stored, in_parallel
 from sync_assets.model.manifest import Entry
-from sync_assets.sync.backlog import published_entry
-from sync_assets.sync.task import Task
-from sync_assets.warehouse.catalog import inspect
+from sync_assets.run import Run
+from sync_assets.sync.publication.backlog import published_entry
+from sync_assets.warehouse.target import Target
 from sync_assets.warehouse.work import Work, attempt_started
 
 ABANDONED_AFTER = timedelta(days=2)
@@ -25,10 +25,16 @@ class Pruned:
 
 
 def prune(
-    task: Task, retention: timedelta, *, dry_run: bool = False, abandoned_after: timedelta = ABANDONED_AFTER
+    log: Log,
+    target: Target,
+    run: Run,
+    retention: timedelta,
+    *,
+    dry_run: bool = False,
+    abandoned_after: timedelta = ABANDONED_AFTER,
 ) -> Pruned:
-    log, now = task.log, task.now()
-    state = inspect(task.warehouse, task.place)
+    now = run.now()
+    state = target.inspect()
     length = log.length()
     pruned = Pruned()
     extractions: dict[str, list[Stored]] = defaultdict(list)
@@ -43,7 +49,7 @@ def prune(
 
     entries = {e.number: e for e in in_parallel(log.readable, range(1, length + 1)) if e}
     # A replacing entry counts once it is published: until then a load may still stop short of it.
-    published = published_entry(task, state.position)
+    published = published_entry(log, state.position)
     replaced_below = max(
         (
             e.number
@@ -62,24 +68,24 @@ def prune(
         elif entry.number < replaced_below:
             pruned.superseded += [item for item in items if item.name != f"{prefix}/{MANIFEST}"]
         elif len(items) > 1:
-            pruned.uncommitted += _strays(task, entry, items)
+            pruned.uncommitted += _strays(log, run, entry, items)
 
-    started = {name: name.removeprefix(task.place.work_prefix) for name in state.work_tables}
+    started = {name: name.removeprefix(target.names.work_prefix) for name in state.work_tables}
     pruned.work_tables = [
         name for name, attempt in started.items() if now - attempt_started(attempt) > abandoned_after
     ]
     if not dry_run:
         log.folder.delete(item.name for item in (*pruned.uncommitted, *pruned.superseded))
-        Work(task.warehouse, task.place, "").drop(pruned.work_tables)
+        Work(target.warehouse, target.names, "").drop(pruned.work_tables)
     return pruned
 
 
-def _strays(task: Task, entry: Entry, items: list[Stored]) -> list[Stored]:
+def _strays(log: Log, run: Run, entry: Entry, items: list[Stored]) -> list[Stored]:
     """What killed or retried slices left beside an entry's own files."""
     try:
-        files = task.log.manifest(entry).files
+        files = log.manifest(entry).files
     except Damaged as error:
-        task.logger.warning(f"The files of entry {entry.number} stay: {error}")
+        run.logger.warning(f"The files of entry {entry.number} stay: {error}")
         return []
     own = {f"{entry.prefix}/{name}" for name in (MANIFEST, *(file.name for file in files))}
     return [item for item in items if item.name not in own]

@@ -1,63 +1,72 @@
-"""Publication: deciding what the targets lack, and trying until it is applied."""
+"""A publication: applying the entries that a target lacks, in one transaction."""
 
 from collections.abc import Callable
 
 from sync_assets.errors import SyncError, TransientError
+from sync_assets.landing.log import Log
 from sync_assets.model.manifest import Entry
+from sync_assets.run import Run
 from sync_assets.sync import ownership
-from sync_assets.sync.attempt import Attempt
-from sync_assets.sync.backlog import Backlog, backlog
-from sync_assets.sync.publication import Publication
-from sync_assets.sync.stage import Restage
-from sync_assets.sync.task import Task
+from sync_assets.sync.publication.attempt import attempt_publication
+from sync_assets.sync.publication.backlog import Backlog, find_backlog
+from sync_assets.sync.publication.result import Publication
+from sync_assets.sync.publication.stage import Restage
 from sync_assets.warehouse import layout
-from sync_assets.warehouse.catalog import State, inspect, prepared
-from sync_assets.warehouse.drift import Drift, count_is_due, measure
-from sync_assets.warehouse.work import new_attempt
-
-__all__ = ["Publication", "carry_out", "publish"]
+from sync_assets.warehouse.catalog import State, with_bookkeeping
+from sync_assets.warehouse.drift import Drift, count_is_due
+from sync_assets.warehouse.target import Target
+from sync_assets.warehouse.work import Work, new_attempt
 
 TRIES = 8
 
-
-def publish(task: Task, watermark: Entry, *, restore_rows: bool = True) -> Publication:
-    """Without `restore_rows`, rows that were removed by hand cause no rebuild: the caller will mend them."""
-
-    def decide(state: State, drift: Drift, _: str) -> Backlog | None:
-        return backlog(task, state.position, watermark, drift.rebuild_reason if restore_rows else drift.loss)
-
-    return carry_out(task, decide)
+Choose = Callable[[State, Drift, str], Backlog | None]
+"""Chooses what to apply to a target in this state, or None for nothing. It also gets the publication's id."""
 
 
-def carry_out(
-    task: Task, decide: Callable[[State, Drift, str], Backlog | None], restage: Restage | None = None
+def publish(log: Log, target: Target, run: Run, up_to: Entry, *, restore_rows: bool = True) -> Publication:
+    """Bring the target up to this entry.
+
+    Without `restore_rows`, rows that were removed by hand cause no rebuild, since the caller will mend them.
+    """
+
+    def choose(state: State, drift: Drift, _: str) -> Backlog | None:
+        rebuild = drift.rebuild_reason if restore_rows else drift.loss
+        return find_backlog(target.table, log, state.position, up_to, rebuild)
+
+    return publish_backlog(log, target, run, choose)
+
+
+def publish_backlog(
+    log: Log, target: Target, run: Run, choose: Choose, restage: Restage | None = None
 ) -> Publication:
-    """Decide and apply, again if the position or the targets changed meanwhile."""
-    warehouse, place = task.warehouse, task.place
-    failed = False
-    for _ in range(TRIES):
-        state = prepared(warehouse, place)
-        if state.position.row_counts is None:
-            ownership.claim(task)
-        if state.has_layout_note:
-            layout.restore(warehouse, place)
-        drift = measure(warehouse, place, state, whole=failed or count_is_due(state, task.now()))
-        attempt = new_attempt("load", task.now())
-        work = decide(state, drift, attempt)
-        if work is None:
-            return Publication(state.position.entry, surplus=drift.surplus)
+    """Choose a backlog and apply it, and start over if the position or the targets changed meanwhile."""
+    for tries in range(TRIES):
+        state = _ready(log, target)
+        drift = target.drift(state, whole=tries > 0 or count_is_due(state, run.now()))
+        work = Work(target.warehouse, target.names, new_attempt("load", run.now()))
+        backlog = choose(state, drift, work.id)
+        if backlog is None:
+            at = state.position
+            return Publication(at.entry, surplus=drift.surplus, data_version=at.data_version)
         try:
-            return Attempt(task, state, drift, work, attempt, restage).run()
+            return attempt_publication(log, work, run, state, drift, backlog, restage)
         except SyncError:
-            # A lost reply to COMMIT looks the same: the position has moved, and nothing is left to do.
-            after = inspect(warehouse, place)
-            if after == state and measure(warehouse, place, after, whole=True).row_counts == drift.row_counts:
+            # A lost reply to COMMIT looks like another run's commit: the position has moved, and nothing is left.
+            after = target.inspect()
+            if after == state and target.drift(after, whole=True).row_counts == drift.row_counts:
                 raise
-            failed = True
             if after.position.extraction_id != state.position.extraction_id:
-                task.logger.info(
-                    f"{task.table}: the position moved during this publication, so it is planned again."
-                )
+                run.info(target.table, "the position moved during this publication, so it is planned again.")
     raise TransientError(
-        f"{task.table}: something else changed the target during each of {TRIES} tries. Run again."
+        f"{target.table}: something else changed the target during each of {TRIES} tries. Run again."
     )
+
+
+def _ready(log: Log, target: Target) -> State:
+    """The target's state, once it has its bookkeeping, owns the log, and has the keys that a killed run released."""
+    state = with_bookkeeping(target.warehouse, target.names)
+    if state.position.row_counts is None:
+        ownership.claim(log, target)
+    if state.has_layout_note:
+        layout.restore(target.warehouse, target.names)
+    return state

@@ -10,21 +10,24 @@ import pyarrow.compute as pc
 from sync_assets.config import Config
 from sync_assets.errors import ConfigError, SyncError
 from sync_assets.landing.fit import describe_key, fit
-from sync_assets.landing.log import MANIFEST, Missing
+from sync_assets.landing.log import MANIFEST, Log, Missing
 from sync_assets.landing.parts import PartWriter, read_part, with_lineage
+from sync_assets.landing.root import log_of
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.bounds import cursor_bounds
 from sync_assets.model.manifest import Entry, File, Manifest
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
+from sync_assets.sources.opening import source_type
 from sync_assets.sync import ownership
-from sync_assets.sync.attempt import publication_id
-from sync_assets.sync.backlog import Backlog, published_entry, stray_position
-from sync_assets.sync.publish import Publication, carry_out, publish
-from sync_assets.sync.task import Task, log_of
+from sync_assets.sync.publication.backlog import Backlog, Record, published_entry, stray_position
+from sync_assets.sync.publication.result import Publication
+from sync_assets.sync.publish import publish, publish_backlog
 from sync_assets.warehouse import ledger
-from sync_assets.warehouse.catalog import State, inspect
-from sync_assets.warehouse.drift import Drift, measure
+from sync_assets.warehouse.catalog import State
+from sync_assets.warehouse.drift import Drift
+from sync_assets.warehouse.target import Target
 
 
 def locate(config: Config, root: Folder, prefix: str) -> tuple[TableConfig, str]:
@@ -40,66 +43,79 @@ def locate(config: Config, root: Folder, prefix: str) -> tuple[TableConfig, str]
     )
 
 
-def replay(task: Task, url: str, *, accept_move: bool = False) -> Publication:
-    log = task.log
+def replay(log: Log, target: Target, run: Run, url: str, *, accept_move: bool = False) -> Publication:
+    """Publish the extraction at `url` again, with the later ones that the target already holds."""
     entry = log.at(url)
     if accept_move:
-        ownership.hand_over(task)
-    checked: set[int] = set()
-    attempts: list[str] = []
+        ownership.hand_over(log, target)
+    replaying = _Replay(log, target, run, entry)
+    replaying.check_own_files()
+    state = target.inspect()
+    if state.position.entry < entry.number or target.drift(state, whole=True).loss:
+        # It was never published, or the target is gone, so an ordinary publication comes first.
+        first = max(entry.base, min(state.position.entry, entry.number) + 1)
+        replaying.check_files(log.chain(range(first, entry.number + 1)))
+        publish(log, target, run, entry, restore_rows=False)
+    return publish_backlog(log, target, run, replaying.choose, partial(_restage, target.table, log, entry))
 
-    def check(entries: Sequence[Entry]) -> None:
-        for one in entries:
-            if one.number not in checked:
-                _check_files(task, log.manifest(one), rebuild=one == entry)
-                checked.add(one.number)
 
-    def decide(state: State, drift: Drift, attempt: str) -> Backlog | None:
-        if any(ledger.has_publication(task.warehouse, task.place, publication_id(a)) for a in attempts):
+class _Replay:
+    """What one replay remembers from try to try."""
+
+    def __init__(self, log: Log, target: Target, run: Run, entry: Entry) -> None:
+        self._log, self._target, self._run, self._entry = log, target, run, entry
+        self._checked: set[int] = set()
+        self._tried: list[str] = []
+
+    def check_files(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if entry.number not in self._checked:
+                _check_files(self._log, self._log.manifest(entry), rebuild=entry == self._entry)
+                self._checked.add(entry.number)
+
+    def check_own_files(self) -> None:
+        try:
+            self.check_files([self._entry])
+        except Missing:
+            head, number = self._log.head(), self._entry.number
+            if head and head.base > number:
+                raise SyncError(
+                    f"{self._target.table}: the data of entry {number} was pruned, since entry {head.base} replaced "
+                    f"the table. Nothing was published. Entries from {head.base} on can be replayed."
+                ) from None
+            raise
+
+    def choose(self, state: State, drift: Drift, publication_id: str) -> Backlog | None:
+        log, target, entry = self._log, self._target, self._entry
+        # An earlier try may have committed and lost the reply.
+        if any(ledger.has_publication(target.warehouse, target.names, tried) for tried in self._tried):
             return None
-        attempts.append(attempt)
-        at = published_entry(task, state.position)
+        self._tried.append(publication_id)
+        at = published_entry(log, state.position)
         if at is None:
-            raise stray_position(task, state.position)
+            raise stray_position(target.table, log, state.position)
         if drift.loss:
-            raise SyncError(f"{task.table}: the target {drift.loss} during the replay. Run it again.")
+            raise SyncError(f"{target.table}: the target {drift.loss} during the replay. Run it again.")
         if at.base > entry.number:
-            task.logger.info(
-                f"{task.table}: entry {entry.number} is superseded by entry {at.base}; no row changes."
+            self._run.info(
+                target.table, f"entry {entry.number} is superseded by entry {at.base}; no row changes."
             )
-            return Backlog([], [(entry.number, "superseded", entry)], at)
+            return Backlog([], [Record(entry.number, "superseded", entry)], at)
         # The later entries come along, or the replay would put old rows over theirs.
         entries = log.chain(range(entry.number, at.number + 1), [entry, at])
-        check(entries)
-        return Backlog(entries, [(entry.number, "replayed", entry)], at)
-
-    try:
-        check([entry])
-    except Missing:
-        if (head := log.head()) and head.base > entry.number:
-            raise SyncError(
-                f"{task.table}: the data of entry {entry.number} was pruned, since entry {head.base} replaced the "
-                f"table. Nothing was published. Entries from {head.base} on can be replayed."
-            ) from None
-        raise
-    state = inspect(task.warehouse, task.place)
-    if state.position.entry < entry.number or measure(task.warehouse, task.place, state, whole=True).loss:
-        check(
-            log.chain(range(max(entry.base, min(state.position.entry, entry.number) + 1), entry.number + 1))
-        )
-        publish(task, entry, restore_rows=False)
-    return carry_out(task, decide, partial(_restage, task, entry))
+        self.check_files(entries)
+        return Backlog(entries, [Record(entry.number, "replayed", entry)], at)
 
 
-def _check_files(task: Task, manifest: Manifest, rebuild: bool) -> None:
+def _check_files(log: Log, manifest: Manifest, rebuild: bool) -> None:
     for file in manifest.files:
         if rebuild or file.role in ("rows", "deletes"):
-            data = task.log.read(manifest, file)
+            data = log.read(manifest, file)
             if rebuild and file.role == "rows" and not manifest.of_role("evidence"):
-                _check_window(task, manifest, file, data)
+                _check_window(log, manifest, file, data)
 
 
-def _check_window(task: Task, manifest: Manifest, file: File, data: bytes) -> None:
+def _check_window(log: Log, manifest: Manifest, file: File, data: bytes) -> None:
     schema = manifest.table_schema
     bounds = cursor_bounds(manifest.window, schema, ZoneInfo(manifest.identity.timezone))
     if schema.cursor is None or bounds.high is None:
@@ -115,34 +131,32 @@ def _check_window(task: Task, manifest: Manifest, file: File, data: bytes) -> No
         row = pc.index(inside.fill_null(bounds.future is not None), False).as_py()
         if row >= 0:
             raise SyncError(
-                f"{task.log.files(manifest).url(file.name)}: the row with {describe_key(batch, schema, row)} lies "
+                f"{log.files(manifest).url(file.name)}: the row with {describe_key(batch, schema, row)} lies "
                 f'outside the window {manifest.window}. Nothing was published. Reload with bulk_mode: "full".'
             )
 
 
-def _restage(task: Task, entry: Entry, manifest: Manifest, scratch: Folder) -> list[File] | None:
-    """An API extraction's rows are made again from the bodies that the server sent."""
+def _restage(
+    table: TableConfig, log: Log, entry: Entry, manifest: Manifest, scratch: Folder
+) -> list[File] | None:
+    """Make the replayed entry's rows again from its evidence, if it has any."""
     if manifest.number != entry.number or not manifest.of_role("evidence"):
         return None
     with Uploads(scratch) as uploads:
         parts = PartWriter(uploads, "rebuilt", "rows")
-        for batch in _rebuilt(task, manifest):
-            batch, _ = fit(batch, manifest.table_schema, manifest.unfit_values, str(task.table))
+        for batch in _rebuilt(table, log, manifest):
+            batch, _ = fit(batch, manifest.table_schema, manifest.unfit_values, str(table))
             parts.write(with_lineage(batch, manifest.extraction_id, manifest.number))
         parts.flush()
         return uploads.files()
 
 
-def _rebuilt(task: Task, manifest: Manifest) -> Iterator[pa.RecordBatch]:
-    from sync_assets.sources.oneroster.evidence import rebuild
-
+def _rebuilt(table: TableConfig, log: Log, manifest: Manifest) -> Iterator[pa.RecordBatch]:
     evidence = {file.name: file for file in manifest.of_role("evidence")}
 
     def fetch(name: str) -> bytes:
         if name not in evidence:
-            raise SyncError(
-                f"{task.log.files(manifest).url(name)} is not in its manifest. Nothing was published."
-            )
-        return task.log.read(manifest, evidence[name])
+            raise SyncError(f"{log.files(manifest).url(name)} is not in its manifest. Nothing was published.")
+        return log.read(manifest, evidence[name])
 
-    return rebuild(manifest.table_schema, manifest.window, list(evidence), fetch)
+    return source_type(table).rebuild(manifest, list(evidence), fetch)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from sync_assets.landing.log import Log
 from sync_assets.model.manifest import Entry
-from sync_assets.sync.backlog import published_entry, stray_position
-from sync_assets.sync.task import Task
-from sync_assets.warehouse.catalog import inspect
-from sync_assets.warehouse.drift import measure
+from sync_assets.sync.publication.backlog import published_entry, stray_position
+from sync_assets.warehouse.target import Target
 
 
 @dataclass(frozen=True)
@@ -22,18 +21,19 @@ class Standing:
         )
 
 
-def standing(task: Task) -> Standing:
-    state, head = inspect(task.warehouse, task.place), task.log.head()
+def standing(log: Log, target: Target) -> Standing:
+    table = target.table
+    state, head = target.inspect(), log.head()
     at_head = head and head.extraction_id == state.position.extraction_id
-    published = head if at_head else published_entry(task, state.position)
+    published = head if at_head else published_entry(log, state.position)
     problem = None
     if state.position.entry and not published:
-        problem = str(stray_position(task, state.position))
-    elif (drift := measure(task.warehouse, task.place, state, whole=False)).rebuild_reason:
+        problem = str(stray_position(table, log, state.position))
+    elif (drift := target.drift(state, whole=False)).rebuild_reason:
         problem = f"the target {drift.rebuild_reason}; the next run rebuilds it from S3"
     elif drift.surplus:
         problem = (
             f"the target gained {drift.surplus:,} rows that no run published, so keys may be repeated; "
-            f"`sync-assets verify {task.table} --repair` removes them"
+            f"`sync-assets verify {table} --repair` removes them"
         )
     return Standing(head, published, problem)

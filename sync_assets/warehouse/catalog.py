@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sync_assets.errors import SyncError
 from sync_assets.warehouse import ledger, position
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import LEDGER, Place
-from sync_assets.warehouse.position import ANY_PLACE, Position, label, read_position
+from sync_assets.warehouse.names import LEDGER, TableNames
+from sync_assets.warehouse.position import ANY_NUMBER, Position, label, read_position
 from sync_assets.warehouse.sql import literal, quote
 
 
@@ -45,21 +45,21 @@ class State:
             target = self.targets.get(name)
             held = {label(column): number for column, number in target.numbers.items()} if target else {}
             for column, number in recorded.items():
-                if column not in held or number not in (ANY_PLACE, held[column]):
+                if column not in held or number not in (ANY_NUMBER, held[column]):
                     return f"lost its column {column}"
         return None
 
 
-def relations(warehouse: Executor, place: Place) -> dict[str, Relation] | None:
+def relations(warehouse: Executor, names: TableNames) -> dict[str, Relation] | None:
     """The table's targets, bookkeeping and work tables; None if the schema does not exist."""
-    wanted = ", ".join(map(literal, (*place.table.targets, place.position, place.layout_note, LEDGER)))
+    wanted = ", ".join(map(literal, (*names.table.targets, names.position, names.layout_note, LEDGER)))
     rows = warehouse.query(
         "SELECT CAST(c.relname AS VARCHAR(127)), CAST(c.oid AS BIGINT), CAST(a.attname AS VARCHAR(127)), "
         "format_type(a.atttypid, a.atttypmod), a.attnum FROM pg_namespace n "
         "LEFT JOIN pg_class c ON c.relnamespace = n.oid "
-        f"AND (c.relname IN ({wanted}) OR c.relname LIKE {literal(place.work_prefix + '%')}) "
+        f"AND (c.relname IN ({wanted}) OR c.relname LIKE {literal(names.work_prefix + '%')}) "
         "LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped "
-        f"WHERE n.nspname = {literal(place.schema)} ORDER BY a.attnum"
+        f"WHERE n.nspname = {literal(names.schema)} ORDER BY a.attnum"
     )
     found: dict[str, Relation] = {}
     for table, oid, column, type_, number in rows:
@@ -69,29 +69,29 @@ def relations(warehouse: Executor, place: Place) -> dict[str, Relation] | None:
     return found if rows else None
 
 
-def inspect(warehouse: Executor, place: Place) -> State:
-    listed = relations(warehouse, place)
+def inspect(warehouse: Executor, names: TableNames) -> State:
+    listed = relations(warehouse, names)
     found = listed or {}
-    held = tuple(found[place.position].columns) if place.position in found else ()
+    held = tuple(found[names.position].columns) if names.position in found else ()
     return State(
-        position=read_position(warehouse, place, held) if held else Position(),
-        targets={name: found.get(name) for name in place.table.targets},
+        position=read_position(warehouse, names, held) if held else Position(),
+        targets={name: found.get(name) for name in names.table.targets},
         has_schema=listed is not None,
         has_ledger=LEDGER in found,
         position_columns=held,
-        has_layout_note=place.layout_note in found,
-        work_tables=tuple(name for name in found if name.startswith(place.work_prefix)),
+        has_layout_note=names.layout_note in found,
+        work_tables=tuple(name for name in found if name.startswith(names.work_prefix)),
     )
 
 
-def _preparation(place: Place, state: State) -> list[str]:
+def _missing_bookkeeping(names: TableNames, state: State) -> list[str]:
     """The statements that give a table its bookkeeping, or bring that of format 1 up to date."""
-    table, statements = place.sql(place.position), []
+    table, statements = names.sql(names.position), []
     # CREATE SCHEMA needs a grant on the database even when the schema exists.
     if not state.has_schema:
-        statements.append(f"CREATE SCHEMA IF NOT EXISTS {quote(place.schema)}")
+        statements.append(f"CREATE SCHEMA IF NOT EXISTS {quote(names.schema)}")
     if not state.has_ledger:
-        statements.append(f"CREATE TABLE IF NOT EXISTS {place.sql(LEDGER)} ({ledger.COLUMNS})")
+        statements.append(f"CREATE TABLE IF NOT EXISTS {names.sql(LEDGER)} ({ledger.COLUMNS})")
     lacking = [
         f"{name} {type_}" for name, type_ in position.COLUMNS.items() if name not in state.position_columns
     ]
@@ -100,10 +100,10 @@ def _preparation(place: Place, state: State) -> list[str]:
     return [*statements, *(f"ALTER TABLE {table} ADD COLUMN {column}" for column in lacking)]
 
 
-def prepared(warehouse: Executor, place: Place) -> State:
+def with_bookkeeping(warehouse: Executor, names: TableNames) -> State:
     """The state, once the schema, the ledger and the position table exist."""
     tries = 4
-    while statements := _preparation(place, state := inspect(warehouse, place)):
+    while statements := _missing_bookkeeping(names, state := inspect(warehouse, names)):
         try:
             for statement in statements:
                 warehouse.query(statement)

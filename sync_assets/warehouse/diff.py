@@ -39,7 +39,7 @@ class Sides:
         self.columns = [c for c in schema.columns if not c.name.startswith("_")]
         self.staged = f"{staged} s"
         self._staged = staged
-        tables = [work.place.sql(name) for name in state.targets]
+        tables = [work.names.sql(name) for name in state.targets]
         self.clean, self.raw = f"{tables[0]} t", f"{tables[-1]} r"
         held = [target.columns if target else {} for target in state.targets.values()]
         self._clean_types, self._raw_types = held[0], held[-1]
@@ -60,7 +60,7 @@ class Sides:
         described = self.held_type(column)
         held = parse_type(described) if described else column.type
         if not held or not (wide := widest(held, column.type)):
-            raise incompatible(str(self.work.place.table), column.name, described, type_sql(column.type))
+            raise incompatible(str(self.work.names.table), column.name, described, type_sql(column.type))
         return wide
 
     def values(self, column: Column) -> tuple[str, str]:
@@ -70,11 +70,14 @@ class Sides:
         return f"s.{name}", f"{'r' if column.raw else 't'}.{name}" if self.held_type(column) else absent
 
     def exact_values(self, column: Column) -> list[str]:
-        return [_exact(column, value) for value in self.values(column)]
+        return [exact(column, value) for value in self.values(column)]
 
 
-def _exact(column: Column, value: str) -> str:
-    """Redshift's `=` overlooks trailing blanks in text, and is loose between SUPER values."""
+def exact(column: Column, value: str) -> str:
+    """An expression that is equal only for identical values.
+
+    Redshift's `=` overlooks trailing blanks in text, and is loose between SUPER values.
+    """
     return {"text": "MD5({})", "json": "JSON_SERIALIZE_TO_VARBYTE({})"}.get(column.type.kind, "{}").format(
         value
     )
@@ -83,7 +86,7 @@ def _exact(column: Column, value: str) -> str:
 def by_value(sides: Sides) -> Differences:
     """A keyless table is a bag of rows: each is counted up for the source and down for the target."""
     query, first = sides.work.warehouse.query, sides.columns[0]
-    theirs = ", ".join(f"{_exact(c, from_staged(c, 's'))} AS c{i}" for i, c in enumerate(sides.columns))
+    theirs = ", ".join(f"{exact(c, from_staged(c, 's'))} AS c{i}" for i, c in enumerate(sides.columns))
     ours = ", ".join(sides.exact_values(column)[1] for column in sides.columns)
     both = (
         f"SELECT {from_staged(first, 's')} AS label, 1 AS weight, {theirs} FROM {sides.staged} "

@@ -30,7 +30,7 @@ class KeyedDiff:
         self._sides, self._schema, self._pending = sides, sides.schema, pending
         self._query = sides.work.warehouse.query
         entry = f"COALESCE(t.{quote(ENTRY.name)}, 0)"
-        foreign = has_rows_past_position(sides.work.warehouse, sides.work.place)
+        foreign = has_rows_past_position(sides.work.warehouse, sides.work.names)
         self._settled = f"({entry} <= {as_of} OR {entry} > {newest})" if foreign else f"{entry} <= {as_of}"
         self._live = f"t.{quote(DELETED_AT.name)} IS NULL" if sides.held_type(DELETED_AT) else "1 = 1"
         self.key_columns = tuple(
@@ -97,7 +97,7 @@ class KeyedDiff:
     def _extra(self) -> str:
         """Rows that were marked under `deletes: mark` are extra once the table says `remove`."""
         sides, match = self._sides, self._schema.match
-        unwanted = "1 = 1" if sides.work.place.table.options.deletes == "remove" else self._live
+        unwanted = "1 = 1" if sides.work.names.table.options.deletes == "remove" else self._live
         return (
             f"SELECT _kind, ROW_NUMBER() OVER (ORDER BY {column_list(match)}), '', {self._key_names()} FROM ("
             f"SELECT DISTINCT CASE WHEN {self._live} THEN 'extra' ELSE 'marked' END AS _kind, "

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from sync_assets.warehouse import position
 from sync_assets.warehouse.catalog import State
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
+from sync_assets.warehouse.plan import Plan, Step
 
 GLANCE_ROWS = 10_000
 """A glance counts no further than this, so it costs the same however large the target is."""
@@ -36,22 +37,22 @@ def count_is_due(state: State, now: datetime) -> bool:
     return counted_at is not None and abs(now - counted_at) >= COUNT_EVERY
 
 
-def measure(warehouse: Executor, place: Place, state: State, *, whole: bool) -> Drift:
+def measure(warehouse: Executor, names: TableNames, state: State, *, whole: bool) -> Drift:
     """How the targets differ from what the position records. Without `whole`, by a glance."""
     recorded, contents = state.position.row_counts, state.position.contents
     known = Drift(recorded, missing=contents.missing, surplus=contents.surplus, loss=state.loss)
     if recorded is None or known.loss:
         return known
-    counts = ", ".join(_count(place, name, whole) for name in state.targets)
+    counts = ", ".join(_count(names, name, whole) for name in state.targets)
     # In one statement, so that another run's publication is not taken for a hand's.
     [(revision, *found)] = warehouse.query(
-        f"SELECT (SELECT MAX(revision) FROM {place.sql(place.position)}), {counts}"
+        f"SELECT (SELECT MAX(revision) FROM {names.sql(names.position)}), {counts}"
     )
     if revision != state.position.revision:
         return known
     if not whole:
         agrees = found == [min(count, GLANCE_ROWS) for count in recorded]
-        return known if agrees else measure(warehouse, place, state, whole=True)
+        return known if agrees else measure(warehouse, names, state, whole=True)
     gained = [now - before for now, before in zip(found, recorded, strict=True)]
     return replace(
         known,
@@ -63,30 +64,33 @@ def measure(warehouse: Executor, place: Place, state: State, *, whole: bool) -> 
     )
 
 
-def still_holds(place: Place, row_counts: tuple[int, ...]) -> str:
-    """Divides by zero, and so aborts the transaction, if a target has gained or lost rows."""
+def _still_holds(names: TableNames, row_counts: tuple[int, ...]) -> str:
+    """Abort the transaction, by dividing by zero, if a target has gained or lost rows."""
     same = " AND ".join(
-        f"{_count(place, name, True)} = {count}"
-        for name, count in zip(place.table.targets, row_counts, strict=True)
+        f"{_count(names, name, True)} = {count}"
+        for name, count in zip(names.table.targets, row_counts, strict=True)
     )
     return f"SELECT 1 / CASE WHEN {same} THEN 1 ELSE 0 END"
 
 
-def forget(warehouse: Executor, place: Place, state: State, drift: Drift, tidying: list[str]) -> None:
+def unchanged(
+    names: TableNames, at: position.Position, row_counts: tuple[int, ...] | None
+) -> tuple[str, ...]:
+    """The requirements that the position has not moved and, if counts are given, that they still hold."""
+    unmoved = position.still_at(names, at)
+    return (unmoved, _still_holds(names, row_counts)) if row_counts else (unmoved,)
+
+
+def plan_forgetting(names: TableNames, at: position.Position, drift: Drift, tidying: list[str]) -> Plan:
     """Record that a comparison has accounted for the drift, after removing what no log entry can."""
-    at = state.position
-    contents = at.contents.model_copy(update={"missing": 0, "surplus": 0})
-    warehouse.transaction(
-        [
-            position.lock(place),
-            position.still_at(place, at),
-            *([still_holds(place, drift.row_counts)] if drift.row_counts else []),
-            *tidying,
-            *position.move(place, replace(at, revision=at.revision + 1, contents=contents), recount=True),
-        ]
-    )
+    forgotten: dict[str, object] = {"missing": 0, "surplus": 0}
+    if tidying and drift.surplus:
+        forgotten["data_version"] = f"{at.extraction_id}.{at.revision + 1}"
+    moved = replace(at, revision=at.revision + 1, contents=at.contents.model_copy(update=forgotten))
+    steps = map(Step, [*tidying, *position.move(names, moved, recount=True)])
+    return Plan(position.lock(names), unchanged(names, at, drift.row_counts), tuple(steps))
 
 
-def _count(place: Place, target: str, whole: bool) -> str:
-    table = place.sql(target)
+def _count(names: TableNames, target: str, whole: bool) -> str:
+    table = names.sql(target)
     return f"(SELECT COUNT(*) FROM {table if whole else f'(SELECT 1 AS one FROM {table} LIMIT {GLANCE_ROWS}) g'})"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import LEDGER, Place
+from sync_assets.warehouse.names import LEDGER, TableNames
 from sync_assets.warehouse.sql import literal, quote
 
 _PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE")
@@ -56,19 +56,19 @@ def for_copy(warehouse: Executor, user: str) -> str:
     return f"GRANT ASSUMEROLE ON {'default' if role.lower() == 'default' else literal(role)} TO {quote(user)} FOR COPY;"
 
 
-def for_altering(place: Place, name: str, user: str) -> str:
-    return f"ALTER TABLE {place.sql(name)} OWNER TO {quote(user)};"
+def for_altering(names: TableNames, name: str, user: str) -> str:
+    return f"ALTER TABLE {names.sql(name)} OWNER TO {quote(user)};"
 
 
-def access(warehouse: Executor, place: Place) -> list[Access]:
+def access(warehouse: Executor, names: TableNames) -> list[Access]:
     """For those of a table's targets and bookkeeping tables that exist."""
-    wanted = ", ".join(map(literal, (*place.table.targets, place.position, place.layout_note, LEDGER)))
+    wanted = ", ".join(map(literal, (*names.table.targets, names.position, names.layout_note, LEDGER)))
     privileges = ", ".join(f"has_table_privilege(c.oid, '{privilege}')" for privilege in _PRIVILEGES)
     rows = warehouse.query(
         "SELECT CAST(c.relname AS VARCHAR(127)), c.relkind = 'r', CAST(pg_get_userbyid(c.relowner) AS VARCHAR(127)), "
         f"u.usesuper OR u.usesysid = c.relowner, {privileges} FROM pg_class c "
         "JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_user u ON u.usename = current_user "
-        f"WHERE n.nspname = {literal(place.schema)} AND c.relname IN ({wanted}) ORDER BY 1"
+        f"WHERE n.nspname = {literal(names.schema)} AND c.relname IN ({wanted}) ORDER BY 1"
     )
     found = []
     for name, is_table, owner, may_alter, *held in rows:

@@ -12,7 +12,7 @@ from typing import Literal
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.warehouse.causes import NO_GRANT, Refused
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.sql import column_list, literal, parse_type, quote
 
 Role = Literal["dist", "sort"]
@@ -51,54 +51,54 @@ class _Key:
     columns: tuple[str, ...]
 
 
-def layout(warehouse: Executor, place: Place, target: str) -> tuple[str | None, list[str]]:
+def layout(warehouse: Executor, names: TableNames, target: str) -> tuple[str | None, list[str]]:
     """A target's dist key and sort key."""
-    table = _describe(warehouse, place, target)
+    table = _describe(warehouse, names, target)
     return next(iter(table.distkey), None), list(table.sortkey)
 
 
 @contextmanager
-def released(warehouse: Executor, place: Place, target: str, columns: set[str]) -> Iterator[None]:
+def released(warehouse: Executor, names: TableNames, target: str, columns: set[str]) -> Iterator[None]:
     """Redshift drops no dist or sort key column, so these stop being one for the length of the block.
 
     Putting a key back rewrites the table, so a run that is being terminated leaves that to the next.
     """
-    keys = _keys_with(warehouse, place, target, columns) if columns else []
+    keys = _keys_with(warehouse, names, target, columns) if columns else []
     if not keys:
         yield
         return
-    _write_note(warehouse, place, keys)
+    _write_note(warehouse, names, keys)
     try:
         for key in keys:
-            warehouse.query(f"ALTER TABLE {place.sql(target)} ALTER {_RELEASE[key.role]}")
+            warehouse.query(f"ALTER TABLE {names.sql(target)} ALTER {_RELEASE[key.role]}")
         yield
     except SyncError as error:
         overtaken = False
         with suppress(SyncError):
-            overtaken = not _describe(warehouse, place, place.layout_note).oid
-            _put_back(warehouse, place, target, keys)
+            overtaken = not _describe(warehouse, names, names.layout_note).oid
+            _put_back(warehouse, names, target, keys)
         if overtaken:
             raise TransientError(
-                f"{place.schema}.{target}: another run put the dist or sort key back while this one was "
+                f"{names.schema}.{target}: another run put the dist or sort key back while this one was "
                 "replacing its column. Run again."
             ) from error
         raise
-    _put_back(warehouse, place, target, keys)
+    _put_back(warehouse, names, target, keys)
 
 
-def restore(warehouse: Executor, place: Place) -> None:
+def restore(warehouse: Executor, names: TableNames) -> None:
     """Put back the keys that a killed run had released."""
-    for key in _read_note(warehouse, place):
-        _set(warehouse, place, key)
-    warehouse.query(f"DROP TABLE IF EXISTS {place.sql(place.layout_note)}")
+    for key in _read_note(warehouse, names):
+        _set(warehouse, names, key)
+    warehouse.query(f"DROP TABLE IF EXISTS {names.sql(names.layout_note)}")
 
 
-def _describe(warehouse: Executor, place: Place, name: str) -> _Table:
+def _describe(warehouse: Executor, names: TableNames, name: str) -> _Table:
     rows = warehouse.query(
         "SELECT CAST(c.oid AS BIGINT), CAST(a.attname AS VARCHAR(127)), format_type(a.atttypid, a.atttypmod), "
         "a.attisdistkey, a.attsortkeyord FROM pg_attribute a "
         "JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace "
-        f"WHERE n.nspname = {literal(place.schema)} AND c.relname = {literal(name)} "
+        f"WHERE n.nspname = {literal(names.schema)} AND c.relname = {literal(name)} "
         "AND a.attnum > 0 AND NOT a.attisdropped"
     )
     if not rows:
@@ -117,13 +117,13 @@ def _describe(warehouse: Executor, place: Place, name: str) -> _Table:
     )
 
 
-def _keys_with(warehouse: Executor, place: Place, target: str, columns: set[str]) -> list[_Key]:
+def _keys_with(warehouse: Executor, names: TableNames, target: str, columns: set[str]) -> list[_Key]:
     """The catalog is asked, and not sync.yaml, since Redshift or a person may have chosen these keys."""
-    table = _describe(warehouse, place, target)
+    table = _describe(warehouse, names, target)
     roles = [role for role in _RELEASE if columns.intersection(table.key(role))]
     if roles and table.interleaved:
         raise SyncError(
-            f"{place.schema}.{target}: a column of its dist or sort key must be replaced, and Redshift cannot "
+            f"{names.schema}.{target}: a column of its dist or sort key must be replaced, and Redshift cannot "
             "set an interleaved sort key again. Nothing was changed. Make it a compound one with ALTER TABLE … "
             "ALTER SORTKEY, then run again."
         )
@@ -132,7 +132,7 @@ def _keys_with(warehouse: Executor, place: Place, target: str, columns: set[str]
         automatic = _is_automatic(warehouse, table.oid, role)
         if automatic is None:
             # A target is created AUTO unless sync.yaml names a key.
-            automatic = not (place.table.options.distkey if role == "dist" else place.table.options.sortkey)
+            automatic = not (names.table.options.distkey if role == "dist" else names.table.options.sortkey)
         keys.append(_Key(target, table.oid, role, automatic, table.key(role)))
     return keys
 
@@ -151,8 +151,8 @@ def _is_automatic(warehouse: Executor, oid: int, role: Role) -> bool | None:
     return str(firsts[0][0]).startswith("AUTO(") if firsts else None
 
 
-def _write_note(warehouse: Executor, place: Place, keys: list[_Key]) -> None:
-    note = place.sql(place.layout_note)
+def _write_note(warehouse: Executor, names: TableNames, keys: list[_Key]) -> None:
+    note = names.sql(names.layout_note)
     rows = ", ".join(
         f"({literal(key.target)}, {key.oid}, {literal(key.role)}, {key.automatic}, {order}, {literal(column)})"
         for key in keys
@@ -163,12 +163,12 @@ def _write_note(warehouse: Executor, place: Place, keys: list[_Key]) -> None:
     )
 
 
-def _read_note(warehouse: Executor, place: Place) -> list[_Key]:
-    if not _describe(warehouse, place, place.layout_note).oid:
+def _read_note(warehouse: Executor, names: TableNames) -> list[_Key]:
+    if not _describe(warehouse, names, names.layout_note).oid:
         return []
     rows = warehouse.query(
         "SELECT DISTINCT target, target_oid, key_role, automatic, key_order, column_name "
-        f"FROM {place.sql(place.layout_note)} ORDER BY key_role, key_order"
+        f"FROM {names.sql(names.layout_note)} ORDER BY key_role, key_order"
     )
     columns: dict[tuple[str, int, Role, bool], list[str]] = {}
     for target, oid, role, automatic, _, column in rows:
@@ -176,12 +176,12 @@ def _read_note(warehouse: Executor, place: Place) -> list[_Key]:
     return [_Key(*key, tuple(own)) for key, own in columns.items()]
 
 
-def _put_back(warehouse: Executor, place: Place, target: str, keys: list[_Key]) -> None:
-    note, noted = place.sql(place.layout_note), _read_note(warehouse, place)
+def _put_back(warehouse: Executor, names: TableNames, target: str, keys: list[_Key]) -> None:
+    note, noted = names.sql(names.layout_note), _read_note(warehouse, names)
     # The note may lack our keys, if another run dropped it, and may hold those of a killed run.
     for key in dict.fromkeys([*keys, *noted]):
         if key.target == target:
-            _set(warehouse, place, key)
+            _set(warehouse, names, key)
     # The clean and the raw table of an API source share the note.
     if any(key.target != target for key in noted):
         warehouse.query(f"DELETE FROM {note} WHERE target = {literal(target)}")
@@ -189,14 +189,14 @@ def _put_back(warehouse: Executor, place: Place, target: str, keys: list[_Key]) 
         warehouse.query(f"DROP TABLE IF EXISTS {note}")
 
 
-def _set(warehouse: Executor, place: Place, key: _Key) -> None:
+def _set(warehouse: Executor, names: TableNames, key: _Key) -> None:
     """Do what is left of setting the key again, from those of its columns that can still be one."""
-    table = _describe(warehouse, place, key.target)
+    table = _describe(warehouse, names, key.target)
     columns = tuple(column for column in key.columns if column in table.eligible)
     current = table.key(key.role)
     if table.oid != key.oid or current not in ((), columns):
         return  # Someone has replaced the table, or chosen another key.
-    alter = f"ALTER TABLE {place.sql(key.target)} ALTER"
+    alter = f"ALTER TABLE {names.sql(key.target)} ALTER"
     if columns and not current:
         clause = f"DISTKEY {quote(columns[0])}" if key.role == "dist" else f"SORTKEY ({column_list(columns)})"
         warehouse.query(f"{alter} {clause}")

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import LEDGER, Place
+from sync_assets.warehouse.names import LEDGER, TableNames
 from sync_assets.warehouse.sql import literal
 from sync_assets.warehouse.work import Work
 
@@ -42,7 +42,7 @@ _NAMES = ", ".join(f.name for f in fields(LedgerRow))
 
 def record(work: Work, rows: Sequence[LedgerRow]) -> str:
     """One statement that adds the rows. A long backlog goes through a work table first."""
-    insert = f"INSERT INTO {work.place.sql(LEDGER)} ({_NAMES})"
+    insert = f"INSERT INTO {work.names.sql(LEDGER)} ({_NAMES})"
     chunks = list(_values(rows))
     if len(chunks) == 1:
         return f"{insert} VALUES {chunks[0]}"
@@ -65,16 +65,16 @@ def _values(rows: Sequence[LedgerRow]) -> Iterator[str]:
         yield ", ".join(chunk)
 
 
-def _count(warehouse: Executor, place: Place, condition: str) -> int:
-    where = f"table_name = {literal(place.table.name)} AND {condition}"
-    return int(warehouse.query(f"SELECT COUNT(DISTINCT entry) FROM {place.sql(LEDGER)} WHERE {where}")[0][0])
+def _count(warehouse: Executor, names: TableNames, condition: str) -> int:
+    where = f"table_name = {literal(names.table.name)} AND {condition}"
+    return int(warehouse.query(f"SELECT COUNT(DISTINCT entry) FROM {names.sql(LEDGER)} WHERE {where}")[0][0])
 
 
-def missing_entries(warehouse: Executor, place: Place, up_to: int) -> int:
+def missing_entries(warehouse: Executor, names: TableNames, up_to: int) -> int:
     return up_to - _count(
-        warehouse, place, f"entry BETWEEN 1 AND {up_to} AND action IN ('published', 'superseded')"
+        warehouse, names, f"entry BETWEEN 1 AND {up_to} AND action IN ('published', 'superseded')"
     )
 
 
-def has_publication(warehouse: Executor, place: Place, publication_id: str) -> bool:
-    return _count(warehouse, place, f"publication_id = {literal(publication_id)}") > 0
+def has_publication(warehouse: Executor, names: TableNames, publication_id: str) -> bool:
+    return _count(warehouse, names, f"publication_id = {literal(publication_id)}") > 0

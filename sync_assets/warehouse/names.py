@@ -12,7 +12,7 @@ LEDGER = "_sync_ledger"
 
 
 @dataclass(frozen=True)
-class Place:
+class TableNames:
     table: TableConfig
 
     @property
@@ -40,7 +40,7 @@ class Place:
     def sql(self, name: str) -> str:
         return quote(self.schema, name)
 
-    def targets(self, schema: TableSchema, marks: bool) -> dict[str, tuple[Column, ...]]:
+    def columns(self, schema: TableSchema, marks: bool) -> dict[str, tuple[Column, ...]]:
         """The columns of the clean table and, for an API source, of the raw one."""
         clean, *raw = self.table.targets
         keys = schema.keys_only().columns

@@ -9,7 +9,7 @@ from typing import Self
 from sync_assets.model.identity import KeySignature
 from sync_assets.model.value import Value
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.sql import instant, literal
 
 COLUMNS = {
@@ -23,7 +23,7 @@ COLUMNS = {
 }
 """A position table of format 1 lacks the last two."""
 
-ANY_PLACE = 0
+ANY_NUMBER = 0
 """Stands for the number of a column that was not in the catalog yet when its position was written."""
 
 _LABEL_BYTES = 20
@@ -39,6 +39,7 @@ class Contents(Value):
     missing: int = 0
     surplus: int = 0
     """Rows that were removed or added by hand, and that no rebuild or repair has made good yet."""
+    data_version: str | None = None
 
 
 def label(column: str) -> str:
@@ -63,20 +64,25 @@ class Position:
     """For each target. None in format 1."""
     contents: Contents = field(default_factory=Contents)
 
+    @property
+    def data_version(self) -> str | None:
+        """An id that changes when the targets' rows do. Format 1 stored none, so its extraction stands for it."""
+        return self.contents.data_version or self.extraction_id
+
     def after_replacing(self, target: str, column: str) -> Self:
         """The position after a transaction that puts a wider column in the place of this one."""
         columns = self.contents.columns
         if label(column) in columns.get(target, {}):
-            columns = columns | {target: columns[target] | {label(column): ANY_PLACE}}
+            columns = columns | {target: columns[target] | {label(column): ANY_NUMBER}}
         return replace(
             self, revision=self.revision + 1, contents=self.contents.model_copy(update={"columns": columns})
         )
 
 
-def read_position(warehouse: Executor, place: Place, held: Collection[str] = COLUMNS) -> Position:
+def read_position(warehouse: Executor, names: TableNames, held: Collection[str] = COLUMNS) -> Position:
     """`held` names the columns that the position table has."""
     values = ", ".join(name if name in held else "NULL" for name in COLUMNS)
-    rows = warehouse.query(f"SELECT {values} FROM {place.sql(place.position)}")
+    rows = warehouse.query(f"SELECT {values} FROM {names.sql(names.position)}")
     if not rows:
         return Position()
     entry, extraction_id, read_at, oids, revision, counts, contents = rows[0]
@@ -91,23 +97,23 @@ def read_position(warehouse: Executor, place: Place, held: Collection[str] = COL
     )
 
 
-def lock(place: Place) -> str:
-    """Must come first: any other statement would take its snapshot before the last writer's commit."""
-    return f"LOCK {place.sql(place.position)}"
+def lock(names: TableNames) -> str:
+    """Keep other writers out. It must come first, or the snapshot would be older than the last one's commit."""
+    return f"LOCK {names.sql(names.position)}"
 
 
-def still_at(place: Place, position: Position) -> str:
-    """Divides by zero, and so aborts the transaction, if the position has moved."""
+def still_at(names: TableNames, position: Position) -> str:
+    """Abort the transaction, by dividing by zero, if the position has moved."""
     unmoved = f"CASE WHEN COALESCE(MAX(revision), 0) = {position.revision} THEN 1 ELSE 0 END"
-    return f"SELECT 1 / {unmoved} FROM {place.sql(place.position)}"
+    return f"SELECT 1 / {unmoved} FROM {names.sql(names.position)}"
 
 
-def move(place: Place, position: Position, *, recount: bool = False) -> list[str]:
-    """With `recount`, the targets' rows are counted as the transaction leaves them."""
-    table = place.sql(place.position)
+def move(names: TableNames, position: Position, *, recount: bool = False) -> list[str]:
+    """Write the position. With `recount`, the targets' rows are counted as the transaction leaves them."""
+    table = names.sql(names.position)
     if recount:
         counts = " || ',' || ".join(
-            f"CAST((SELECT COUNT(*) FROM {place.sql(name)}) AS VARCHAR(20))" for name in place.table.targets
+            f"CAST((SELECT COUNT(*) FROM {names.sql(name)}) AS VARCHAR(20))" for name in names.table.targets
         )
     else:
         counts = literal(",".join(map(str, position.row_counts)) if position.row_counts else None)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sync_assets.model.schema import DELETED_AT, ENTRY
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.sql import column_list, instant, quote, same
 
 
@@ -14,35 +14,35 @@ def warehouse_id(warehouse: Executor) -> str:
     return f"{namespace.strip()}/{database}"
 
 
-def row_count(warehouse: Executor, place: Place, *, live_only: bool = False) -> int:
+def row_count(warehouse: Executor, names: TableNames, *, live_only: bool = False) -> int:
     """`live_only` leaves out marked rows, in a table that has the column for it."""
     where = f" WHERE {quote(DELETED_AT.name)} IS NULL" if live_only else ""
-    return int(warehouse.query(f"SELECT COUNT(*) FROM {place.sql(place.table.name)}{where}")[0][0])
+    return int(warehouse.query(f"SELECT COUNT(*) FROM {names.sql(names.table.name)}{where}")[0][0])
 
 
-def has_rows_past_position(warehouse: Executor, place: Place) -> bool:
+def has_rows_past_position(warehouse: Executor, names: TableNames) -> bool:
     """Such rows are from another log: copied in by hand, or marked before `landing` changed."""
-    reached = f"SELECT MAX(entry) FROM {place.sql(place.position)}"
+    reached = f"SELECT MAX(entry) FROM {names.sql(names.position)}"
     return bool(
         warehouse.query(
-            f"SELECT 1 FROM {place.sql(place.table.name)} WHERE {quote(ENTRY.name)} > ({reached}) LIMIT 1"
+            f"SELECT 1 FROM {names.sql(names.table.name)} WHERE {quote(ENTRY.name)} > ({reached}) LIMIT 1"
         )
     )
 
 
-def newest(warehouse: Executor, place: Place, column: str) -> tuple[datetime | None, int]:
+def newest(warehouse: Executor, names: TableNames, column: str) -> tuple[datetime | None, int]:
     """The column's maximum, and the table's row count."""
     [(value, count)] = warehouse.query(
-        f"SELECT MAX({quote(column)}), COUNT(*) FROM {place.sql(place.table.name)}"
+        f"SELECT MAX({quote(column)}), COUNT(*) FROM {names.sql(names.table.name)}"
     )
     return value and instant(value), count
 
 
 def bad_keys(
-    warehouse: Executor, place: Place, match: Sequence[str], since_entry: int = 0
+    warehouse: Executor, names: TableNames, match: Sequence[str], since_entry: int = 0
 ) -> tuple[int, int]:
     """How many keys repeat and how many rows have a NULL key, among the keys published since an entry."""
-    table = place.sql(place.table.name)
+    table = names.sql(names.table.name)
     no_key = " OR ".join(f"t.{quote(c)} IS NULL" for c in match)
     recent = f"JOIN {table} r ON {same(match, 't', 'r')} WHERE r.{quote(ENTRY.name)} >= {since_entry}"
     rows = f"{table} t {recent}" if since_entry else f"{table} t"

@@ -12,7 +12,7 @@ from sync_assets.warehouse import position
 from sync_assets.warehouse.catalog import Relation, bound_views, relations
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.layout import released
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.position import Position
 from sync_assets.warehouse.sql import column_list, column_sql, parse_type, quote, type_sql
 from sync_assets.warehouse.staging import Staged
@@ -32,14 +32,14 @@ class Change:
 
 def needed_change(
     warehouse: Executor,
-    place: Place,
+    names: TableNames,
     name: str,
     target: Relation,
     columns: tuple[Column, ...],
     replaces: bool,
 ) -> Change:
     """What must be done to an existing target. Refuses, before any DDL, what cannot be done."""
-    label = f"{place.schema}.{name}"
+    label = f"{names.schema}.{name}"
     if EXTRACTION_ID.name not in target.columns:
         raise SyncError(
             f"{label} exists, but sync-assets did not make it: it has no {EXTRACTION_ID.name} column. It was left "
@@ -63,7 +63,7 @@ def needed_change(
 
 
 def with_demands(
-    warehouse: Executor, place: Place, target: Relation, change: Change, staged: Sequence[Staged]
+    warehouse: Executor, names: TableNames, target: Relation, change: Change, staged: Sequence[Staged]
 ) -> Change:
     """The change, also widening each DECIMAL(19) column for which a staged value is beyond 64 bits."""
     widen = dict(change.widen)
@@ -72,7 +72,7 @@ def with_demands(
         beyond = f"{quote(name)} > {limit} OR {quote(name)} < -{limit}"
         tables = [s.table for s in staged if s.role == "rows" and name in (c.name for c in s.schema.columns)]
         if any(warehouse.query(f"SELECT 1 FROM {table} WHERE {beyond} LIMIT 1") for table in tables):
-            _check_unbound(warehouse, f"{place.schema}.{change.target}", target, name, wide)
+            _check_unbound(warehouse, f"{names.schema}.{change.target}", target, name, wide)
             widen[name] = wide
     return replace(change, widen=widen)
 
@@ -88,7 +88,7 @@ def _check_unbound(warehouse: Executor, label: str, target: Relation, column: st
 
 def create_aside(work: Work, name: str, columns: tuple[Column, ...]) -> tuple[int, str]:
     """Create a target under a work name. Returns its oid, and the statement that makes it appear."""
-    options, held = work.place.table.options, {c.name for c in columns}
+    options, held = work.names.table.options, {c.name for c in columns}
     distkey = column_name(options.distkey or "")
     sortkey = [c for c in map(column_name, options.sortkey) if c in held]
     aside = work.new_name()
@@ -98,31 +98,31 @@ def create_aside(work: Work, name: str, columns: tuple[Column, ...]) -> tuple[in
         + (f" SORTKEY({column_list(sortkey)})" if sortkey else ""),
         permanent=True,
     )
-    created = (relations(work.warehouse, work.place) or {}).get(aside)
+    created = (relations(work.warehouse, work.names) or {}).get(aside)
     if created is None:
         raise SyncError(f"The work table {table} was dropped by another session. Run again.")
     return created.oid, f"ALTER TABLE {table} RENAME TO {quote(name)}"
 
 
-def extend(warehouse: Executor, place: Place, change: Change, at: Position) -> Position:
+def extend(warehouse: Executor, names: TableNames, change: Change, at: Position) -> Position:
     """Widen and add columns. Redshift does that outside the publication's transaction; no value changes."""
-    table = place.sql(change.target)
+    table = names.sql(change.target)
     for name, type_ in change.widen.items():
         if type_.kind == "text":
             warehouse.query(f"ALTER TABLE {table} ALTER COLUMN {quote(name)} TYPE {type_sql(type_)}")
             continue
         # ALTER COLUMN TYPE only resizes VARCHAR, so any other column is copied into a wider one.
         after = at.after_replacing(change.target, name)
-        with released(warehouse, place, change.target, {name}):
+        with released(warehouse, names, change.target, {name}):
             warehouse.transaction(
                 [
-                    position.lock(place),
-                    position.still_at(place, at),
+                    position.lock(names),
+                    position.still_at(names, at),
                     f"ALTER TABLE {table} ADD COLUMN {column_sql('_sync_wider', type_)}",
                     f"UPDATE {table} SET _sync_wider = {quote(name)}",
                     f"ALTER TABLE {table} DROP COLUMN {quote(name)}",
                     f"ALTER TABLE {table} RENAME COLUMN _sync_wider TO {quote(name)}",
-                    *position.move(place, after),
+                    *position.move(names, after),
                 ]
             )
         at = after
@@ -131,7 +131,7 @@ def extend(warehouse: Executor, place: Place, change: Change, at: Position) -> P
     return at
 
 
-def retyping(place: Place, change: Change) -> Iterator[str]:
+def retyping(names: TableNames, change: Change) -> Iterator[str]:
     for name, type_ in change.retype.items():
-        yield f"ALTER TABLE {place.sql(change.target)} DROP COLUMN {quote(name)}"
-        yield f"ALTER TABLE {place.sql(change.target)} ADD COLUMN {column_sql(name, type_)}"
+        yield f"ALTER TABLE {names.sql(change.target)} DROP COLUMN {quote(name)}"
+        yield f"ALTER TABLE {names.sql(change.target)} ADD COLUMN {column_sql(name, type_)}"

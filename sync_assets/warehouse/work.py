@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
+from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.sql import quote
 
 Purpose = Literal["load", "diff"]
@@ -26,23 +26,28 @@ def attempt_started(name: str) -> datetime:
 @dataclass
 class Work:
     warehouse: Executor
-    place: Place
+    names: TableNames
     attempt: str
     permanent: bool = False
     """Whether its tables must outlast the session."""
     tables: list[str] = field(default_factory=list)
 
+    @property
+    def id(self) -> str:
+        """The attempt without its purpose, which is a publication's id in the ledger."""
+        return self.attempt.partition("_")[2]
+
     def new_name(self) -> str:
-        return f"{self.place.work_prefix}{self.attempt}_{len(self.tables)}"
+        return f"{self.names.work_prefix}{self.attempt}_{len(self.tables)}"
 
     def create(self, columns: str, *, attributes: str = "", permanent: bool = False) -> str:
         # A temporary table goes with its session, so even a killed process leaves none behind.
         temporary = self.warehouse.keeps_session and not (permanent or self.permanent)
-        table = quote(self.new_name()) if temporary else self.place.sql(self.new_name())
+        table = quote(self.new_name()) if temporary else self.names.sql(self.new_name())
         self.tables.append(table)
         self.warehouse.query(f"CREATE {'TEMP ' if temporary else ''}TABLE {table} ({columns}){attributes}")
         return table
 
     def drop(self, abandoned: Iterable[str] = ()) -> None:
-        if tables := [*self.tables, *map(self.place.sql, abandoned)]:
+        if tables := [*self.tables, *map(self.names.sql, abandoned)]:
             self.warehouse.query(f"DROP TABLE IF EXISTS {', '.join(tables)}")

@@ -108,7 +108,7 @@ def test_a_dropped_target_a_damaged_log_and_a_difference_are_problems(world):
     assert problem(world).startswith("verify: 1 different")
     world.target("DROP TABLE items")
     assert "dropped or swapped" in problem(world)
-    world.task().log.folder.put("_log/99999998.json", b"?")
+    world.log().folder.put("_log/99999998.json", b"?")
     assert "is damaged" in problem(world)
     assert report(world, f"{world.name}.items")["runs"] == []
 

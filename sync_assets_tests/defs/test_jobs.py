@@ -131,7 +131,7 @@ def test_a_comparison_that_dies_without_a_verdict_is_a_failure_until_one_is_give
     world.run(10)
     verify(world)
     with monkeypatch.context() as patch:
-        patch.setattr(SqlSource, "read", lambda *_: 1 / 0)
+        patch.setattr(SqlSource, "read_rows", lambda *_: 1 / 0)
         died = verify(world, tables=["items"]).result.run_id
 
     assert failures(world) == [
@@ -156,14 +156,14 @@ def test_the_replay_job_publishes_again_without_the_source(world):
 
 def test_a_passing_fault_in_a_comparison_is_retried_and_fails_no_check(world, monkeypatch):
     world.run(10)
-    faults, read = [TransientError("connection lost")], SqlSource.read
+    faults, read = [TransientError("connection lost")], SqlSource.read_rows
 
     def falter(*arguments):
         if faults:
             raise faults.pop()
         return read(*arguments)
 
-    monkeypatch.setattr(SqlSource, "read", falter)
+    monkeypatch.setattr(SqlSource, "read_rows", falter)
 
     run = verify(world)
 
@@ -185,11 +185,11 @@ def faults(world, monkeypatch):
         world.sync(10, name)
     planned, compare = {"tried": []}, verifying.verify
 
-    def falter(task, **options):
-        planned["tried"].append(task.table.name)
-        if planned.get(task.table.name):
-            raise planned[task.table.name].pop()
-        return compare(task, **options)
+    def falter(log, target, run, **options):
+        planned["tried"].append(target.table.name)
+        if planned.get(target.table.name):
+            raise planned[target.table.name].pop()
+        return compare(log, target, run, **options)
 
     monkeypatch.setattr(verifying, "verify", falter)
     monkeypatch.setattr(retries, "FIRST_WAIT_SECONDS", 0.01)

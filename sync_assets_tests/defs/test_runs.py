@@ -101,7 +101,7 @@ def test_the_span_of_a_failed_extract_is_read_by_the_next_run(world):
     failed = world.run(20)
     assert not failed.success
     assert failed.retries == 0
-    assert world.task().log.length() == 1
+    assert world.log().length() == 1
     world.source("ALTER TABLE away RENAME TO items")
 
     assert world.run(30).success
@@ -267,13 +267,13 @@ def test_in_a_large_table_the_keys_just_published_are_checked_against_all_rows(w
     monkeypatch.setattr(audit, "GLANCE_ROWS", 0)
     for id in (1, 2, 3):
         world.put(id, "a", 1)
-    assert audit.audit(world.task(), world.sync(10)).keys_checked == "all keys"
-    assert audit.audit(world.task(), world.sync(10)).keys_checked == "none: no row was published"
+    assert audit.audit(*world.parts(), world.sync(10)).keys_checked == "all keys"
+    assert audit.audit(*world.parts(), world.sync(10)).keys_checked == "none: no row was published"
     world.put(1, "b", 11)
     publication = world.sync(20)
     world.target("INSERT INTO items (id, _entry) VALUES (1, 1), (2, 1), (NULL, 1)")
 
-    found = audit.audit(world.task(), publication)
+    found = audit.audit(*world.parts(), publication)
 
     assert (found.keys_checked, found.repeated_keys, found.null_keys) == ("the keys just published", 1, 1)
 

@@ -126,10 +126,10 @@ def test_a_damaged_log_skips_its_table_and_fails_the_tick_only_if_it_is_the_last
     for table in ("items", "other"):
         world.extract(10, table)
 
-    world.task().log.folder.put("_log/99999998.json", b"?")
+    world.log().folder.put("_log/99999998.json", b"?")
     assert tables_in(ticks.schedule(20)) == [["other"]]
 
-    world.task("other").log.folder.put("_log/99999998.json", b"?")
+    world.log("other").folder.put("_log/99999998.json", b"?")
     with pytest.raises(dg.DagsterError) as raised:
         ticks.schedule(20)
     assert "is damaged" in str(raised.value.__cause__)

@@ -36,7 +36,7 @@ def succeed(command, env, folder, **options):
 
 
 def reached(world):
-    return world.task().log.head().window, sorted(world.items())
+    return world.log().head().window, sorted(world.items())
 
 
 def test_a_partition_is_the_same_window_in_any_zone_and_needs_no_dagster_home(world, env, tmp_path):

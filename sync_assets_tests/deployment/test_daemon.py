@@ -86,7 +86,7 @@ def test_ticks_move_rows_and_a_hold_binds_what_was_switched_on(deployment):
     eventually(lambda: "ticked" in deployment.names(deployment.live))
     [(entry,)] = deployment.world.target(f"SELECT _entry FROM {deployment.live}.items WHERE id = 2")
     [table] = deployment.world.config.select([f"{deployment.live}.items"])
-    run_id = deployment.world.connections.task(table, None).log.entry(entry).run_id
+    run_id = deployment.world.connections.log(table).entry(entry).run_id
     assert TICK_TAG in deployment.instance.get_run_by_id(run_id).tags
     assert deployment.outcome(run_id) == "SUCCESS"
     checked = deployment.instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)

@@ -93,12 +93,12 @@ def test_one_oversized_value_among_a_million_rows(world):
 
     assert run.metadata("s3", "notes")["unfit_values"] == 1
     assert world.query("SELECT id FROM @notes WHERE body IS NULL") == [(777_777,)]
-    log = world.task("notes").log
+    log = world.log("notes")
     manifest = log.manifest(log.head())
     [originals] = read_part(log.read(manifest, *manifest.of_role("originals")))
     assert (originals["key"].to_pylist(), originals["value"].to_pylist()) == (["id=777777"], [b"x" * 65_536])
     assert "1 in body" in run.log
-    assert verify(world.task("notes")).equal
+    assert verify(*world.parts("notes")).equal
     assert world.lines.text(logging.WARNING) == ""
 
 
@@ -117,4 +117,4 @@ def test_rows_with_values_out_of_range_arrive_and_verify_as_equal(world):
     assert world.query(
         "SELECT id, stamp IS NULL, until, score, CAST(closes AS VARCHAR(8)) FROM @items ORDER BY 1"
     ) == [(1, True, None, None, None), (2, False, None, None, "24:00:00")]
-    assert verify(world.task()).equal
+    assert verify(*world.parts()).equal

@@ -8,7 +8,7 @@ DATA_PAGE_V1 = b"\x15\x00"
 def test_every_column_is_written_in_version_1_data_pages(world):
     world.source("ALTER TABLE items ADD COLUMN sold boolean DEFAULT true")
     world.put(1, "a", 1)
-    folder = world.task().log.files(world.extract(10))
+    folder = world.log().files(world.extract(10))
     [part] = [folder.get(item.name) for item in folder.list() if item.name.endswith(".parquet")]
 
     group = pq.ParquetFile(pa.BufferReader(part)).metadata.row_group(0)

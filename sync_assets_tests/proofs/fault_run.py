@@ -78,16 +78,16 @@ def prove(world, faults, seed):
             time.sleep(3 * 60 / SPEED)
             rounds.append(lanes["connector"].clean_round())
 
-    task, final = world.task(), oracle.look(world)
+    parts, final = world.parts(), oracle.look(world)
     source = dict(world.source("SELECT id, version FROM items"))
     problems = (
-        judge.of_rows(source, final) | judge.of_sights(sights, task.log, writer) | judge.of_rounds(rounds)
+        judge.of_rows(source, final) | judge.of_sights(sights, parts.log, writer) | judge.of_rounds(rounds)
     )
     littered = len(oracle.left_behind(world))
-    prune(task, timedelta(0))
+    prune(*parts, timedelta(0))
     problems["left behind after prune"] = oracle.left_behind(world)
     world.target("DROP TABLE items")
-    publish(task, task.log.head())
+    publish(*parts, parts.log.head())
     problems["rows that a rebuild from S3 changes"] = sorted(set(final.rows) ^ set(oracle.look(world).rows))
     hits = [r for r in rounds if r.action]
     problems["faults short of the number asked for"] = list(range(len(hits), faults))

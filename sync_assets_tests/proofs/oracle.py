@@ -100,7 +100,7 @@ class Landed:
 
 def left_behind(world):
     """Work tables, and every object that is neither an entry nor named by one."""
-    log = world.task().log
+    log = world.log()
     named = {OWNER}
     for entry in log.chain(range(1, log.length() + 1)):
         names = ["manifest.json", *(file.name for file in log.manifest(entry).files)]

@@ -42,12 +42,12 @@ def test_a_cut_listing_is_not_an_empty_log(relayed):
     with relayed("AWS_ENDPOINT_URL_S3") as (world, relay):
         world.extract(10)
         with cut_reply_to(relay, b"list-type=2"):
-            assert world.task().log.length() == 1
+            assert world.log().length() == 1
 
 
 def test_a_cut_download_is_not_an_empty_file(relayed):
     with relayed("AWS_ENDPOINT_URL_S3") as (world, relay):
-        folder = world.task().log.folder
+        folder = world.log().folder
         folder.create("file", b"mine")
         with cut_reply_to(relay, b"GET "):
             assert folder.create("file", b"mine") == b"mine"
@@ -63,6 +63,6 @@ def test_an_upload_asks_for_no_100_continue_since_a_cut_one_would_hang_it(relaye
     with relayed("AWS_ENDPOINT_URL_S3") as (world, relay):
         fault = Fault("cut", due=lambda _, __, reply: b"100 Continue" in reply, delivered=lambda _: b"")
         relay.arm(fault)
-        folder = world.task().log.folder
+        folder = world.log().folder
         folder.put("file", b"mine")
         assert (fault.struck, folder.get("file")) == (False, b"mine")

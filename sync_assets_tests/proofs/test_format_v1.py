@@ -57,7 +57,7 @@ def results(site):
 def test_the_log_opens_and_each_file_matches_its_checksum(site):
     found = {}
     for name in ("shop", "school"):
-        log = site.task(name).log
+        log = site.parts(name).log
         for entry in log.chain(range(1, log.length() + 1)):
             manifest = log.manifest(entry)
             assert all(len(log.read(manifest, file)) == file.size for file in manifest.files)
@@ -75,7 +75,7 @@ def test_the_log_opens_and_each_file_matches_its_checksum(site):
 
 
 def test_the_original_of_a_truncated_value_can_be_read(site):
-    log = site.task("shop").log
+    log = site.parts("shop").log
     manifest = log.manifest(log.entry(5))
 
     [[original]] = (
@@ -91,7 +91,7 @@ def test_a_sql_table_goes_on_from_the_dumped_position(site):
     site.put_order(2, "by a later release", 4.5)
 
     entry = site.extract("shop", 5)
-    publication = publish(site.task("shop"), entry)
+    publication = publish(*site.parts("shop"), entry)
 
     assert (entry.mode, entry.window.start) == ("delta", hour(4))
     assert (publication.entries, publication.rebuilt) == (range(5, 7), False)
@@ -102,7 +102,7 @@ def test_a_sql_table_goes_on_from_the_dumped_position(site):
 def test_an_api_table_goes_on_from_the_dumped_position(site):
     site.put_result("r2", 55, 1.5)
 
-    publication = publish(site.task("school"), site.extract("school", 2))
+    publication = publish(*site.parts("school"), site.extract("school", 2))
 
     assert (publication.entries, publication.rebuilt) == (range(2, 3), False)
     assert results(site) == [RESULTS[0], ("r2", 55, "zoë", 2)]
@@ -111,8 +111,8 @@ def test_an_api_table_goes_on_from_the_dumped_position(site):
 def test_the_warehouse_is_rebuilt_from_s3_alone(site):
     site.world.target(f"DROP SCHEMA {site.world.name} CASCADE")
 
-    for task in map(site.task, ("shop", "school")):
-        publish(task, task.log.head())
+    for parts in map(site.parts, ("shop", "school")):
+        publish(*parts, parts.log.head())
 
     assert (orders(site), results(site)) == (LANDED, RESULTS)
 
@@ -120,8 +120,8 @@ def test_the_warehouse_is_rebuilt_from_s3_alone(site):
 def test_a_replay_restores_damaged_rows(site):
     site.world.target("UPDATE orders SET note = 'damaged'; UPDATE assessment_results SET score = 0")
 
-    for task in map(site.task, ("shop", "school")):
-        replay(task, task.log.files(task.log.entry(1)).url())
+    for parts in map(site.parts, ("shop", "school")):
+        replay(*parts, parts.log.files(parts.log.entry(1)).url())
 
     assert (orders(site), results(site)) == (PUBLISHED, RESULTS)
     assert site.server.request_count == 0
@@ -129,9 +129,9 @@ def test_a_replay_restores_damaged_rows(site):
 
 def test_the_log_adopts_the_first_source_and_target_that_it_meets(site):
     world = site.world
-    publish(site.task("shop"), site.extract("shop", 5))
+    publish(*site.parts("shop"), site.extract("shop", 5))
     world.target("DELETE FROM orders WHERE id = 2")
-    assert publish(site.task("shop"), site.extract("shop", 6)).rebuilt
+    assert publish(*site.parts("shop"), site.extract("shop", 6)).rebuilt
     assert orders(site) == LANDED
 
     world.document["sources"]["shop"]["target_schema"] = "staging"

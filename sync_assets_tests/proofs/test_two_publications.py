@@ -4,7 +4,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import pytest
 
@@ -30,7 +29,7 @@ def world(request, stack, tmp_path):
 def publish_with_pause(world, entry, before_transaction):
     with open_warehouse(world.config.warehouse) as own:
         trap = Trap("transaction", "before", lambda _: before_transaction())
-        return publish(trap.set_in(replace(world.task(), warehouse=own)), entry)
+        return publish(*trap.set_in(world.parts().through(own)), entry)
 
 
 @contextmanager
@@ -62,7 +61,7 @@ def test_a_publication_that_was_overtaken_changes_nothing(world, older_has_rows)
     world.put(1, "newer", 21)
     newer = world.extract(30)
 
-    late = publish_with_pause(world, older, lambda: publish(world.task(), newer))
+    late = publish_with_pause(world, older, lambda: publish(*world.parts(), newer))
 
     assert world.items() == {1: "newer"}
     assert world.ledger() == [(1, "published"), (2, "published"), (3, "published")]
@@ -92,7 +91,7 @@ def test_two_publications_into_emptied_tables_write_each_row_once(world):
     """With no row for both to delete, snapshot isolation finds no conflict, and only the LOCK keeps them apart."""
     world.put(1, "once", 1)
     entry = world.extract(10)
-    publish(world.task(), entry)
+    publish(*world.parts(), entry)
     world.target("TRUNCATE items, _sync_position_items, _sync_ledger")
 
     with both_in_their_transactions(world, entry, entry):

@@ -6,7 +6,7 @@ import pytest
 
 from sync_assets.defs.naming import RESUME_TAG
 from sync_assets.defs.partitions import is_current, key_of
-from sync_assets.sync import tail
+from sync_assets.sync.extraction import tail
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
 from sync_assets_tests.world import at, local
@@ -67,7 +67,7 @@ def test_a_second_run_within_a_period_moves_nothing_and_forgets_nothing(world):
     world.put(1, "second", 12)
     assert tick(world, 10) == 0
     world.put(2, "unstamped", None)
-    verify(world.task(), repair=True)
+    verify(*world.parts(), repair=True)
     world.put(1, "third", 21)
 
     assert (tick(world, 20), world.items()[1]) == (1, "third")
@@ -105,7 +105,7 @@ def test_a_tail_too_large_to_note_is_landed(world, monkeypatch):
 def test_rows_of_the_far_future_are_not_read_on_every_tick(world):
     tick(world, 10)
     world.source("INSERT INTO items VALUES (1, 'far', %s)", datetime.now(UTC) + timedelta(days=3))
-    assert world.task().log.manifest(world.extract(20, current=True)).files == ()
+    assert world.log().manifest(world.extract(20, current=True)).files == ()
 
 
 def test_an_entry_with_a_busy_row_can_be_replayed(world):
@@ -113,9 +113,9 @@ def test_an_entry_with_a_busy_row_can_be_replayed(world):
         world.put(1, f"after {minute}", minute + 1)
         tick(world, minute)
     world.target("UPDATE items SET name = 'damaged'")
-    task = world.task()
+    parts = world.parts()
 
-    replay(task, task.log.files(task.log.head()).url())
+    replay(*parts, parts.log.files(parts.log.head()).url())
 
     assert world.items() == {1: "after 20"}
 
@@ -130,6 +130,6 @@ def test_verify_counts_rows_in_transit_and_does_not_call_them_equal(world):
     code, output = world.cli("verify")
 
     assert (code, output.splitlines()[-1].split()[1:]) == (0, ["in", "transit", "3", "0", "0", "0", "2"])
-    assert str(verify(world.task())) == "2 in transit, and no other of 3 rows differs"
+    assert str(verify(*world.parts())) == "2 in transit, and no other of 3 rows differs"
     world.sync(20)
-    assert str(verify(world.task())) == "equal, 3 rows"
+    assert str(verify(*world.parts())) == "equal, 3 rows"

@@ -9,10 +9,10 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.local.postgres import Postgres
+from sync_assets.sources.planning import Request
 from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import extract
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request
 from sync_assets.sync.verify import verify
 from sync_assets_tests.world import at, local
 
@@ -20,8 +20,8 @@ SECOND = timedelta(seconds=1)
 
 
 def sync_until(world, end, table="items"):
-    entry = extract(world.task(table), Request(end))
-    publish(world.task(table), entry)
+    entry = extract(*world.parts(table), Request(end))[0]
+    publish(*world.parts(table), entry)
     return entry
 
 
@@ -63,14 +63,14 @@ def test_of_two_rows_with_the_newest_stamp_one_commits_during_the_read(world, mo
     late = world.connect_source(autocommit=False)
     [(shared_stamp,)] = late.execute("INSERT INTO items VALUES (1, 'late', now()) RETURNING stamp")
     world.source("INSERT INTO items VALUES (2, 'early', %s)", shared_stamp)
-    read = SqlSource.read
+    read = SqlSource.read_rows
 
     def commit_midway(*arguments):
         for batch in read(*arguments):
             late.commit()
             yield batch
 
-    monkeypatch.setattr(SqlSource, "read", commit_midway)
+    monkeypatch.setattr(SqlSource, "read_rows", commit_midway)
 
     assert sync_until(world, next_second()).rows == 1
     sync_until(world, next_second())
@@ -136,9 +136,9 @@ def test_cursors_in_utc_on_a_server_that_runs_local_time(world):
 
 
 def test_a_source_clock_that_is_off_fails_and_says_by_how_much(world):
-    task = world.task(now=lambda: datetime.now(UTC) + timedelta(hours=1))
+    parts = world.parts(now=lambda: datetime.now(UTC) + timedelta(hours=1))
     with pytest.raises(SyncError, match=r"3,600 s behind this worker's"):
-        extract(task, Request(at(10)))
+        extract(*parts, Request(at(10)))
 
 
 def test_a_stored_bound_ahead_of_the_sources_clock_is_an_inverted_window(world, monkeypatch):
@@ -221,7 +221,7 @@ def test_a_row_that_gets_a_null_cursor_after_the_first_load_is_reported(world):
     world.put(1, "no stamp", None)
     world.sync(20)
     assert "1 rows have NULL in stamp" in world.lines.text(logging.WARNING)
-    verify(world.task(), repair=True)
+    verify(*world.parts(), repair=True)
     assert world.items() == {1: "no stamp"}
 
 
@@ -257,7 +257,7 @@ def test_a_date_cursor_that_becomes_a_timestamp_reads_its_open_day_once_more(wor
         world.sync(20, since=10)
     elif between == "a repair":
         world.source("DELETE FROM items WHERE id = 3")
-        verify(world.task(), repair=True, keys_only=True)
+        verify(*world.parts(), repair=True, keys_only=True)
 
     world.sync(2_050)
 

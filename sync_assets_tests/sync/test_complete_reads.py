@@ -14,21 +14,20 @@ from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError
 from sync_assets.local.postgres import Postgres
+from sync_assets.sources.planning import Request
 from sync_assets.sources.sql.source import SqlSource
-from sync_assets.sync.extract import extract, land, plan
+from sync_assets.sync.extract import extract
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request
 from sync_assets.sync.verify import verify
 from sync_assets_tests.sources.sql.servers import eventually
-from sync_assets_tests.world import at
 
 
 def sync_now(world):
     """Reads up to a whole second that lies after every stamp so far."""
     end = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=1)
     eventually(lambda: datetime.now(UTC) > end)
-    entry = extract(world.task(), Request(end))
-    publish(world.task(), entry)
+    entry = extract(*world.parts(), Request(end))[0]
+    publish(*world.parts(), entry)
     return entry
 
 
@@ -134,7 +133,7 @@ def test_a_standby_of_an_idle_primary_moves_on_and_one_that_is_cut_off_further_u
         eventually(lambda: sync_now(world).complete_until > written)
         assert world.items() == {}
         world.target("INSERT INTO items (id, _extraction_id, _entry) VALUES (9, 'stray', 1)")
-        assert verify(world.task(), repair=True, allow_drop=True).repair
+        assert verify(*world.parts(), repair=True, allow_drop=True).repair
 
         link.execute(psycopg.sql.SQL("ALTER SYSTEM SET primary_conninfo = {}").format(upstream))
         link.execute("SELECT pg_reload_conf()")
@@ -182,11 +181,11 @@ def test_row_security_that_is_switched_on_fails_each_run_until_it_is_declared(wo
     world.configure(url=url.render_as_string(hide_password=False))
     world.sync(10)
     world.put(1, "hidden", 15)
-    planned = plan(world.task(), Request(at(20)))
+    _, land = world.plan(20)
     world.source("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
 
     with pytest.raises(SyncError, match="row security was switched on"):
-        land(planned)
+        land()
     with pytest.raises(SyncError, match="row security on .*BYPASSRLS.*allow_row_security"):
         world.sync(20)
 

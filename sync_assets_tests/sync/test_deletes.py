@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import make_url
 
 from sync_assets.errors import SyncError, TransientError
-from sync_assets.sync.readers.sql import SqlReader
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.verify import verify
 from sync_assets_tests.world import at, local
 
@@ -20,7 +20,7 @@ def ten(world):
 
 
 def mirror_deletes(world, table="items", **options):
-    return verify(world.task(table), repair=True, keys_only=True, **options).differences
+    return verify(*world.parts(table), repair=True, keys_only=True, **options).differences
 
 
 @pytest.mark.parametrize("deletes", ["remove", "mark"])
@@ -32,7 +32,7 @@ def test_keys_that_return_with_their_old_stamps_or_change_unstamped_are_fetched(
     ten.source("INSERT INTO items SELECT * FROM away; UPDATE items SET id = 11 WHERE id = 10")
     ten.source("UPDATE items SET name = 'unstamped' WHERE id = 5")
     ten.put(12, "in transit", 11)
-    assert verify(ten.task(), keys_only=True).differences.missing == 5
+    assert verify(*ten.parts(), keys_only=True).differences.missing == 5
 
     found = mirror_deletes(ten)
 
@@ -90,7 +90,8 @@ def test_max_drop_goes_by_what_deltas_made_of_a_table_that_becomes_a_snapshot(wo
 def test_a_replica_that_is_behind_the_target_is_not_compared(ten, monkeypatch):
     ten.sync(10)
     ten.source("DELETE FROM items WHERE id = 1")
-    monkeypatch.setattr(SqlReader, "replayed_until", lambda _: at(10) - timedelta(seconds=1))
+    clock, behind = SqlSource.clock, {"replayed_until": at(10) - timedelta(seconds=1)}
+    monkeypatch.setattr(SqlSource, "clock", lambda source: clock(source).model_copy(update=behind))
 
     with pytest.raises(TransientError, match="replica that has replayed only until"):
         mirror_deletes(ten)
@@ -106,7 +107,7 @@ def test_a_wide_table_is_compared_in_several_statements(any_warehouse, monkeypat
     world.source(f"UPDATE items SET {names[0]} = 'x', {names[-1]} = 'y' WHERE id = 1")
     world.put(3, "a", 1)
 
-    found = verify(world.task(), repair=True).differences
+    found = verify(*world.parts(), repair=True).differences
 
     assert (found.missing, found.different, found.columns) == (1, 1, {names[0]: 1, names[-1]: 1})
     assert found.samples == {"different": ["id=1"], "missing": ["id=3"]}
@@ -150,9 +151,9 @@ def test_rows_with_the_entry_numbers_of_another_log_are_compared_and_removed(ten
     ten.sync(10)
     ten.target("INSERT INTO items VALUES (1, 'theirs', NULL, 'x', 900), (77, 'theirs', NULL, 'x', 2)")
 
-    assert verify(ten.task()).differences.extra == 2
+    assert verify(*ten.parts()).differences.extra == 2
     ten.target("UPDATE items SET _entry = 900 WHERE id = 77")
-    verify(ten.task(), repair=True)
+    verify(*ten.parts(), repair=True)
 
     assert ten.items() == dict.fromkeys(range(1, 11), "a")
 

@@ -35,7 +35,7 @@ def files_with_the_secret(world):
 def test_one_command_removes_it_from_the_target_and_from_s3(leaked):
     world = leaked
     part = world.connections.root.get(files_with_the_secret(world)[0])
-    world.task().log.staging.put(f"diff_{'0' * 32}/killed.parquet", part)
+    world.log().staging.put(f"diff_{'0' * 32}/killed.parquet", part)
     world.configure({"items": {"sortkey": "id"}}, exclude=["name"])
 
     code, output = world.cli("drop-column", world.name, "Name")
@@ -51,22 +51,22 @@ def test_one_command_removes_it_from_the_target_and_from_s3(leaked):
 )
 def test_a_column_that_is_still_synced_or_misspelled_changes_nothing(leaked, column, complaint):
     code, output = leaked.cli("drop-column", f"{leaked.name}.items", column)
-    assert (code, complaint in output, leaked.task().log.length()) == (2, True, 2), output
+    assert (code, complaint in output, leaked.log().length()) == (2, True, 2), output
 
 
 def test_a_view_that_is_bound_to_it_is_named_before_the_table_is_read(leaked):
     leaked.target("CREATE VIEW people AS SELECT name FROM items")
     leaked.configure({"items": {"exclude": "name"}})
     code, output = leaked.cli("drop-column", f"{leaked.name}.items", "name")
-    assert (code, "people is bound to column name" in output, leaked.task().log.length()) == (1, True, 2)
+    assert (code, "people is bound to column name" in output, leaked.log().length()) == (1, True, 2)
 
 
 def test_a_rebuild_does_not_bring_an_excluded_column_back(leaked):
     leaked.configure({"items": {"exclude": "name"}})
     leaked.target("ALTER TABLE items DROP COLUMN name")
-    task = leaked.task()
+    parts = leaked.parts()
 
-    publish(task, task.log.head())
+    publish(*parts, parts.log.head())
 
     assert ("name" in columns(leaked), leaked.query("SELECT COUNT(*) FROM @items")) == (False, [(2,)])
 

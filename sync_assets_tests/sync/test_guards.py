@@ -34,7 +34,7 @@ def test_another_table_behind_the_same_target_needs_a_full_run(world):
 
 def test_a_default_exclude_may_miss_but_a_tables_own_may_not(world):
     world.configure(defaults={"cursor": "stamp", "exclude": ["rowguid", "name"]})
-    log = world.task().log
+    log = world.log()
     assert [c.name for c in log.manifest(world.extract(10)).table_schema.columns] == ["id", "stamp"]
 
     world.configure({"items": {"exclude": "nmae"}})

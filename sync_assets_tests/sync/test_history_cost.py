@@ -61,8 +61,8 @@ def test_a_tick_makes_the_same_calls_at_10_entries_and_at_50000(world, monkeypat
     """The long log has only its 12 oldest and 51 newest entries: a tick that read another would fail."""
     world.sync(10)
     world.sync(20)
-    log = world.task().log
-    publish(world.task(), extend(log, 10))
+    log = world.log()
+    publish(*world.parts(), extend(log, 10))
     calls = count_calls(world, monkeypatch)
 
     def tick(minute):
@@ -71,8 +71,8 @@ def test_a_tick_makes_the_same_calls_at_10_entries_and_at_50000(world, monkeypat
         assert world.run(minute).metadata("redshift")["entries"] == 1
         return dict(calls)
 
-    monkeypatch.setattr("sync_assets.defs.resources.Connections.root", world.connections.root)
-    monkeypatch.setattr("sync_assets.defs.resources.Connections.warehouse", world.connections.warehouse)
+    monkeypatch.setattr("sync_assets.sync.connections.Connections.root", world.connections.root)
+    monkeypatch.setattr("sync_assets.sync.connections.Connections.warehouse", world.connections.warehouse)
     tick(30)
     short = tick(40)
     newest = log.manifest(log.head()).model_copy(update={"number": 50_000, "files": ()})
@@ -89,7 +89,7 @@ def test_a_tick_makes_the_same_calls_at_10_entries_and_at_50000(world, monkeypat
 def test_a_backlog_of_1000_entries_loads_with_one_copy(world, monkeypatch):
     world.sync(10)
     world.put(1, "a", 11)
-    log = world.task().log
+    log = world.log()
     manifest = log.manifest(world.extract(20))
     [rows] = read_part(log.read(manifest, manifest.files[0]), ["id", "name", "stamp"])
     last = extend(log, 1_001, rows)
@@ -97,7 +97,7 @@ def test_a_backlog_of_1000_entries_loads_with_one_copy(world, monkeypatch):
     world.configure()
     calls = count_calls(world, monkeypatch)
 
-    assert len(publish(world.task(), last).entries) == 1_000
+    assert len(publish(*world.parts(), last).entries) == 1_000
 
     assert calls["COPY"] == 1
     assert world.query("SELECT id, _entry FROM @items") == [(1, 1_001)]

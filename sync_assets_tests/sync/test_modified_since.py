@@ -7,9 +7,10 @@ import pytest
 from sync_assets.config import endpoint
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.server import OneRosterServer
+from sync_assets.sources.opening import open_source
+from sync_assets.sources.planning import Request
 from sync_assets.sync.extract import extract
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request, open_reader
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
 
@@ -62,7 +63,7 @@ def test_without_its_stamps_a_table_resumes_where_its_last_delta_began(world, se
     world.sync(10, TABLE, full=True)
     before = world.sync(20, TABLE).reached.window.start
     put(server, "b", 40, score=2)
-    assert verify(world.task(TABLE), repair=True).repair
+    assert verify(*world.parts(TABLE), repair=True).repair
     world.target(f"ALTER TABLE {TABLE} DROP date_last_modified")
 
     assert world.extract(30, TABLE).window.start == before == NOW - timedelta(hours=11)
@@ -84,8 +85,8 @@ def test_a_record_that_is_stamped_again_before_every_request_arrives_and_keeps_u
         return NOW + timedelta(seconds=len(server.requests))
 
     def sync(**options):
-        task = world.task(TABLE, now=clock)
-        return publish(task, extract(task, Request(clock(), **options))).reached
+        parts = world.parts(TABLE, now=clock)
+        return publish(*parts, extract(*parts, Request(clock(), **options))[0]).reached
 
     put(server, "quiet", 5, score=0)
     sync(full=True)
@@ -103,7 +104,7 @@ def test_a_record_that_is_stamped_again_before_every_request_arrives_and_keeps_u
             len({r.query["filter"].split(" AND sourcedId")[0] for r in list(server.requests)[before:]}) == 1
         )
 
-    assert replay(world.task(TABLE), world.task(TABLE).log.files(reached).url()).entries == range(3, 4)
+    assert replay(*world.parts(TABLE), world.log(TABLE).files(reached).url()).entries == range(3, 4)
 
 
 def test_an_unfit_value_arrives_as_null_and_verifies_and_replays(world, server):
@@ -111,16 +112,16 @@ def test_an_unfit_value_arrives_as_null_and_verifies_and_replays(world, server):
     server.put(TABLE, b'{"sourcedId":"b","dateLastModified":"2020-01-01T00:00:00Z","score":1,"score":2}')
     with pytest.raises(SyncError, match=f"{TABLE}: in the row with sourced_id='a', column score is 'A\\+'"):
         world.sync(10, TABLE, full=True)
-    task = world.task(TABLE)
-    assert task.log.head() is None
+    parts = world.parts(TABLE)
+    assert parts.log.head() is None
 
     world.use_api(server, {TABLE: {"unfit_values": "null"}})
     reached = world.sync(10, TABLE, full=True).reached
-    replay(task, task.log.files(reached).url())
+    replay(*parts, parts.log.files(reached).url())
 
     assert reached.unfit == {"score": 1, "score_date": 1, "record": 1}
     assert scores(world) == {"a": None, "b": 2}
-    assert verify(world.task(TABLE)).equal
+    assert verify(*world.parts(TABLE)).equal
 
 
 def test_a_frozen_table_gains_no_built_in_column_until_it_is_thawed(world, server, monkeypatch):
@@ -135,7 +136,7 @@ def test_a_frozen_table_gains_no_built_in_column_until_it_is_thawed(world, serve
         before = columns_read(on_schema_change="fail")
 
     assert columns_read(on_schema_change="fail") == before
-    assert verify(world.task("enrollments")).equal
+    assert verify(*world.parts("enrollments")).equal
     with pytest.raises(SyncError, match="course_sourced_id .* was added"):
         columns_read(on_schema_change="fail", fields={"course.sourcedId": "text"})
     thawed = columns_read()
@@ -146,8 +147,9 @@ def test_a_frozen_table_gains_no_built_in_column_until_it_is_thawed(world, serve
 def test_the_origin_tells_apis_and_clients_apart_and_holds_no_secret(world, server):
     def origin(**settings):
         world.use_api(server, {TABLE: {}}, **({"url": "https://api.example.org"} | settings))
-        with open_reader(world.task(TABLE)) as reader:
-            return reader.origin()
+        _, target, run = world.parts(TABLE)
+        with open_source(target.table, run) as source:
+            return source.origin()
 
     first = origin(client_id="district-one")
 

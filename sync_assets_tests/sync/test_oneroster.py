@@ -53,7 +53,7 @@ def test_a_delta_replaces_by_id_in_both_tables_and_absent_rows_stay(world, serve
     server.remove("assessmentResults", "b")
 
     entry = world.extract(20, TABLE)
-    publication = publish(world.task(TABLE), entry)
+    publication = publish(*world.parts(TABLE), entry)
 
     assert entry.window.start == NOW - timedelta(hours=11)
     assert (publication.inserted, publication.updated) == (1, 2)
@@ -68,10 +68,10 @@ def test_a_delta_replaces_by_id_in_both_tables_and_absent_rows_stay(world, serve
     assert world.leftovers() == []
 
 
-def test_a_future_dated_row_does_not_push_the_watermark_past_unread_changes(world, server):
+def test_a_future_dated_row_does_not_push_the_window_past_unread_changes(world, server):
     put(server, "future", -1_000)
     world.sync(10, TABLE, full=True)
-    read_at = world.task(TABLE).log.head().complete_until
+    read_at = world.log(TABLE).head().complete_until
     assert world.extract(20, TABLE).window.start == read_at - timedelta(hours=1)
 
 
@@ -85,7 +85,7 @@ def test_after_a_full_read_of_nothing_deltas_go_on(world, server):
 @pytest.mark.parametrize(
     "loss", [None, f"UPDATE @{TABLE} SET date_last_modified = NULL"], ids=["new", "null"]
 )
-def test_without_a_watermark_the_source_is_not_called(world, server, loss):
+def test_without_a_stamp_to_resume_from_the_source_is_not_called(world, server, loss):
     if loss:
         put(server, "a", 5)
         world.sync(10, TABLE, full=True)
@@ -139,9 +139,9 @@ def test_a_replay_rebuilds_from_the_bodies_and_never_calls_the_source(world, ser
     for table in (TABLE, f"{TABLE}_raw"):
         world.query(f"DELETE FROM @{table} WHERE sourced_id IN ('a', 'b')")
     server.fail_next(500, times=1_000)
-    calls, task = server.request_count, world.task(TABLE)
+    calls, parts = server.request_count, world.parts(TABLE)
 
-    replay(task, task.log.files(task.log.entry(2)).url())
+    replay(*parts, parts.log.files(parts.log.entry(2)).url())
 
     assert (clean(world), raw(world)) == expected
     assert expected[0]["a"] == 3
@@ -155,13 +155,13 @@ def test_a_replay_rebuilds_from_the_bodies_and_never_calls_the_source(world, ser
 def test_a_replay_refuses_a_changed_body_by_name(world, server):
     put(server, "a", 5)
     world.sync(10, TABLE, full=True)
-    task = world.task(TABLE)
-    entry = task.log.head()
-    body = task.log.manifest(entry).of_role("evidence")[0]
-    task.log.files(entry).put(body.name, b"tampered")
+    parts = world.parts(TABLE)
+    entry = parts.log.head()
+    body = parts.log.manifest(entry).of_role("evidence")[0]
+    parts.log.files(entry).put(body.name, b"tampered")
 
     with pytest.raises(SyncError, match=f"{body.name} was changed"):
-        replay(task, task.log.files(entry).url())
+        replay(*parts, parts.log.files(entry).url())
     assert len(world.ledger(TABLE)) == 1
 
 
@@ -182,12 +182,12 @@ def test_an_oversized_string_in_a_record_fails_before_copy_and_stays_on_s3(world
 
     world.use_api(server, {TABLE: {"unfit_values": "truncate"}})
     world.sync(10, TABLE, full=True)
-    log = world.task(TABLE).log
+    log = world.log(TABLE)
     manifest = log.manifest(log.head())
     [originals] = read_part(log.read(manifest, manifest.of_role("originals")[0]))
     assert manifest.unfit == {"metadata": 1, "record": 1}
     assert all(b"x" * 65_536 in value for value in originals["value"].to_pylist())
-    assert replay(world.task(TABLE), log.files(manifest).url()).inserted == 1
+    assert replay(*world.parts(TABLE), log.files(manifest).url()).inserted == 1
 
 
 def test_verify_sees_a_change_in_a_field_that_only_the_raw_table_has(world, server):
@@ -197,11 +197,11 @@ def test_verify_sees_a_change_in_a_field_that_only_the_raw_table_has(world, serv
     put(server, "a", 5, vendorField=2)
     server.remove("assessmentResults", "b")
 
-    found = verify(world.task(TABLE), repair=True).differences
+    found = verify(*world.parts(TABLE), repair=True).differences
 
     assert (found.extra, found.columns) == (1, {"record": 1})
     assert {id: record["vendorField"] for id, record in raw(world).items()} == {"a": 2, "c": 1}
-    assert verify(world.task(TABLE)).equal
+    assert verify(*world.parts(TABLE)).equal
 
 
 def test_a_field_with_a_name_that_redshift_keeps_for_itself_gets_a_suffix(world, server):
@@ -222,4 +222,4 @@ def test_another_id_field_needs_a_full_run(world, server):
     world.use_api(server, {"own": {**endpoint, "id_field": "code"}})
 
     with pytest.raises(SyncError, match=r"key's source changed from \(sourced_id\) to \(code\)"):
-        verify(world.task("own"))
+        verify(*world.parts("own"))

@@ -58,7 +58,7 @@ def test_staging_is_refused_the_log_of_production_even_for_a_full_run(production
         with pytest.raises(SyncError, match=f"{both}.*landing.prefix.*--accept-move"):
             world.sync(20, full=full)
     with pytest.raises(SyncError, match=f"feeds {world.name}.items .* would feed {world.name}_staging.items"):
-        publish(world.task(), world.task().log.head())
+        publish(*world.parts(), world.log().head())
 
     assert world.objects() == objects
 
@@ -69,7 +69,7 @@ def test_another_database_is_neither_read_nor_compared_until_its_move_is_accepte
     with pytest.raises(SyncError, match="--accept-move.*--full"):
         world.sync(20)
     with pytest.raises(SyncError, match="--accept-move"):
-        verify(world.task(), repair=True, allow_drop=True)
+        verify(*world.parts(), repair=True, allow_drop=True)
 
     assert world.cli("run", "--accept-move", "--until", local(20))[0] == 0
 
@@ -117,10 +117,10 @@ def test_a_new_warehouse_is_filled_without_the_source_once_that_is_confirmed(pro
     world.target(f"DROP SCHEMA {world.name} CASCADE")
     world.source("DROP TABLE items")
     as_another_warehouse(world, monkeypatch)
-    task = world.task()
-    url = task.log.files(task.log.head()).url()
+    parts = world.parts()
+    url = parts.log.files(parts.log.head()).url()
     with pytest.raises(SyncError, match="--accept-move"):
-        replay(task, url)
+        replay(*parts, url)
 
     assert world.cli("replay", url, "--accept-move")[0] == 0
     assert world.items() == {1: "production"}
@@ -156,7 +156,7 @@ def test_a_key_that_comes_to_ignore_case_is_refused_until_a_full_run(world):
     with pytest.raises(SyncError, match="compares the key changed.*--full"):
         world.sync(20, "codes")
     with pytest.raises(SyncError, match="compares the key changed"):
-        verify(world.task("codes"), repair=True, keys_only=True, allow_drop=True)
+        verify(*world.parts("codes"), repair=True, keys_only=True, allow_drop=True)
     world.sync(20, "codes", full=True)
 
     assert world.query("SELECT code, n, _deleted_at FROM @codes") == [("Abc", 2, None)]
@@ -184,12 +184,12 @@ def test_a_part_that_was_replaced_by_one_of_the_same_size_is_refused(world, old_
         monkeypatch.setattr(Folder, "put", lambda *arguments: put(*arguments) and None)
     world.sync(10)
     world.put(1, "genuine", 11)
-    entry, log = world.extract(20), world.task().log
+    entry, log = world.extract(20), world.log()
     [part] = log.manifest(entry).files
     log.files(entry).put(part.name, log.read(log.manifest(entry), part).replace(b"genuine", b"swapped"))
 
     with pytest.raises(SyncError, match=f"{part.name} of entry 2 was changed"):
-        publish(world.task(), entry)
+        publish(*world.parts(), entry)
     assert world.items() == {}
 
 

@@ -27,7 +27,7 @@ def orphan(log, number):
 def test_attempts_that_can_never_commit_go_and_one_that_still_can_stays(world):
     world.put(1, "a", 1)
     world.sync(10)
-    log = world.task().log
+    log = world.log()
     dead, alive, stray = (
         orphan(log, 1),
         orphan(log, 2),
@@ -50,13 +50,13 @@ def test_replaced_data_goes_after_the_retention_and_a_rebuild_still_works(world)
         world.put(minute, "a", minute)
         world.sync(minute + 9, full=minute == 21)
 
-    prune(world.task(), DAY)
+    prune(*world.parts(), DAY)
     assert with_data(world) == [1, 2, 3, 4]
-    prune(world.task(now=lambda: datetime.now(UTC) + DAY), DAY)
+    prune(*world.parts(now=lambda: datetime.now(UTC) + DAY), DAY)
     assert with_data(world) == [3, 4]
 
     world.query(f"DROP SCHEMA {world.name} CASCADE")
-    publish(world.task(), world.task().log.head())
+    publish(*world.parts(), world.log().head())
     assert (sorted(world.items()), len(world.ledger())) == ([1, 11, 21, 31], 4)
 
 
@@ -64,7 +64,7 @@ def test_an_unpublished_full_read_replaces_nothing_yet(world):
     world.put(1, "a", 1)
     world.sync(10)
     world.extract(20, full=True)
-    prune(world.task(), timedelta(0))
+    prune(*world.parts(), timedelta(0))
     assert with_data(world) == [1, 2]
 
 
@@ -72,33 +72,33 @@ def test_a_load_that_needs_pruned_data_says_so(world):
     world.put(1, "a", 1)
     old = world.extract(10)
     world.sync(20, full=True)
-    prune(world.task(), timedelta(0))
+    prune(*world.parts(), timedelta(0))
     world.query(f"DROP SCHEMA {world.name} CASCADE")
     with pytest.raises(SyncError, match="cannot be published from S3: .* of entry 1 is missing"):
-        publish(world.task(), old)
+        publish(*world.parts(), old)
 
 
 def test_what_a_killed_comparison_left_goes_once_it_is_old(world):
     world.sync(10)
-    task, attempt = world.task(), new_attempt("diff", datetime.now(UTC))
-    world.query(f"CREATE TABLE @{task.place.work_prefix}{attempt}_0 (n INTEGER)")
-    task.log.staging.put(f"{attempt}/part.parquet", b"rows")
+    parts, attempt = world.parts(), new_attempt("diff", datetime.now(UTC))
+    world.query(f"CREATE TABLE @{parts.target.names.work_prefix}{attempt}_0 (n INTEGER)")
+    parts.log.staging.put(f"{attempt}/part.parquet", b"rows")
 
     world.sync(20)
-    prune(task, DAY)
+    prune(*parts, DAY)
     assert len(world.leftovers()) == 2
-    prune(world.task(now=lambda: datetime.now(UTC) + 3 * DAY), DAY)
+    prune(*world.parts(now=lambda: datetime.now(UTC) + 3 * DAY), DAY)
     assert world.leftovers() == []
 
 
 def test_the_files_of_a_damaged_manifest_stay_and_the_rest_is_pruned(world):
     world.put(1, "a", 1)
     world.sync(10)
-    log = world.task().log
+    log = world.log()
     log.files(log.head()).put("manifest.json", b"damaged")
     dead = orphan(log, 1)
 
-    assert [item.name for item in prune(world.task(), DAY).uncommitted] == [dead]
+    assert [item.name for item in prune(*world.parts(), DAY).uncommitted] == [dead]
     assert with_data(world) == [1]
 
 
@@ -106,7 +106,7 @@ def test_a_replay_of_a_pruned_entry_says_so(world):
     world.put(1, "a", 1)
     first = world.extract(10)
     world.sync(20, full=True)
-    prune(world.task(), timedelta(0))
+    prune(*world.parts(), timedelta(0))
 
     with pytest.raises(SyncError, match="data of entry 1 was pruned, since entry 2 replaced"):
-        replay(world.task(), world.task().log.files(first).url())
+        replay(*world.parts(), world.log().files(first).url())

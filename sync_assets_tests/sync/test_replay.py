@@ -6,10 +6,8 @@ import pytest
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.log import MANIFEST
-from sync_assets.sync.extract import land, plan
-from sync_assets.sync.readers import Request
+from sync_assets.model.mark import Span
 from sync_assets.sync.replay import replay
-from sync_assets_tests.world import at
 
 
 @pytest.fixture
@@ -23,7 +21,7 @@ def history(world):
     world.put(3, "third", 21)
     world.sync(30)
     world.configure(url="postgresql://nobody@127.0.0.1:1/nothing")
-    return world.task().log
+    return world.log()
 
 
 def url(log, number):
@@ -49,7 +47,7 @@ def test_a_replay_of_a_replaced_entry_only_records_that(world):
     world.source("DELETE FROM items")
     world.sync(20, full=True)
 
-    replay(world.task(), url(world.task().log, 1))
+    replay(*world.parts(), url(world.log(), 1))
 
     assert (world.items(), world.ledger()[2:]) == ({}, [(1, "superseded")])
 
@@ -59,7 +57,7 @@ def test_a_replay_of_an_unpublished_entry_brings_the_earlier_ones_along(world):
     world.extract(10)
     world.put(2, "b", 11)
     world.extract(20)
-    replay(world.task(), url(world.task().log, 2))
+    replay(*world.parts(), url(world.log(), 2))
     assert world.items() == {1: "a", 2: "b"}
 
 
@@ -72,7 +70,7 @@ def test_a_replay_whose_reply_is_lost_adds_one_ledger_row(world, history, monkey
         raise TransientError("connection lost")
 
     monkeypatch.setattr(warehouse, "transaction", commit_and_vanish)
-    replay(world.task(), url(history, 2))
+    replay(*world.parts(), url(history, 2))
     assert world.ledger()[3:] == [(2, "replayed")]
 
 
@@ -96,19 +94,19 @@ def test_a_changed_manifest_is_refused_by_name(world, history, change, complaint
     folder = history.files(history.entry(2))
     folder.put(MANIFEST, json.dumps(json.loads(folder.get(MANIFEST)) | change).encode())
     with pytest.raises(SyncError, match=f"{folder.url(MANIFEST)} {complaint}"):
-        replay(world.task(), folder.url())
+        replay(*world.parts(), folder.url())
 
 
 def test_a_row_outside_the_manifests_window_is_refused(world):
     world.sync(10)
     world.put(1, "too early", 5)
-    extraction = plan(world.task(), Request(at(20)))
-    read = extraction.reader.read
-    extraction.reader.read = lambda window, *rest: read(window.model_copy(update={"start": None}), *rest)
-    entry, _ = land(extraction)
+    source, land = world.plan(20)
+    read = source.read
+    source.read = lambda span, *rest: read(Span(window=span.window.model_copy(update={"start": None})), *rest)
+    entry = land()
 
     with pytest.raises(SyncError, match="id=1 lies outside the window"):
-        replay(world.task(), world.task().log.files(entry).url())
+        replay(*world.parts(), world.log().files(entry).url())
     assert world.items() == {}
 
 

@@ -9,8 +9,7 @@ import pytest
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.checkpoint import Checkpoint
 from sync_assets.sources.sql.source import SqlSource
-from sync_assets.sync import transfer
-from sync_assets.sync.readers import sql
+from sync_assets.sync.extraction import transfer
 from sync_assets_tests.world import at, local
 
 CLAUSES = ["id <= 100", "id > 100 AND id <= 200", "id > 200"]
@@ -20,14 +19,17 @@ CLAUSES = ["id <= 100", "id > 100 AND id <= 200", "id > 200"]
 def reads(world, monkeypatch):
     """Counts each slice's reads. `reads.fault` may raise, once a slice has delivered its rows."""
     world.source("INSERT INTO items SELECT n, 'a', %s FROM generate_series(1, 300) n", local(1))
-    counted, read = type("Reads", (Counter,), {"fault": staticmethod(lambda part: None)})(), SqlSource.read
+    counted, read = (
+        type("Reads", (Counter,), {"fault": staticmethod(lambda part: None)})(),
+        SqlSource.read_rows,
+    )
 
     def counting(source, bounds, part=None, schema=None):
         counted[part.clause or str(part)] += 1
         yield from read(source, bounds, part, schema)
         counted.fault(part)
 
-    monkeypatch.setattr(SqlSource, "read", counting)
+    monkeypatch.setattr(SqlSource, "read_rows", counting)
     return counted
 
 
@@ -116,7 +118,7 @@ def test_a_full_load_does_not_resume_past_a_newer_entry(world, reads, monkeypatc
 
 
 def test_a_large_first_load_is_cut_into_ranges_without_being_asked(world, reads, monkeypatch):
-    monkeypatch.setattr(sql, "RANGE_ROWS", 100)
+    monkeypatch.setattr("sync_assets.sources.sql.source.RANGE_ROWS", 100)
     world.source("ANALYZE items")
     world.sync(10)
     assert (len(reads), len(world.items())) == (3, 300)

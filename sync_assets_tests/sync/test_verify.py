@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sync_assets.errors import SyncError
-from sync_assets.sync import verify as verify_module
+from sync_assets.sync.comparison import compare
 from sync_assets.sync.publish import publish
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
@@ -53,7 +53,7 @@ def test_what_no_cursor_sees_is_reported_and_then_repaired(world, monkeypatch):
     world.put(8, "future", 100_000)
     world.sync(20)
 
-    verdict = verify(world.task())
+    verdict = verify(*world.parts())
 
     assert (counts(verdict), verdict.equal, verdict.differences.columns) == ((2, 1, 1), False, {"name": 1})
     assert verdict.differences.samples == {
@@ -61,19 +61,19 @@ def test_what_no_cursor_sees_is_reported_and_then_repaired(world, monkeypatch):
         "extra": ["id=1"],
         "different": ["id=2"],
     }
-    assert world.task().log.length() == 2
+    assert world.log().length() == 2
 
-    assert verify(world.task(), repair=True).equal
+    assert verify(*world.parts(), repair=True).equal
 
-    head = world.task().log.head()
+    head = world.log().head()
     assert (head.mode, head.rows, head.complete_until) == (
         "repair",
         3,
-        world.task().log.entry(2).complete_until,
+        world.log().entry(2).complete_until,
     )
     assert world.items() == dict(world.source("SELECT id, name FROM items"))
     assert world.query("SELECT id FROM @items WHERE _entry = 3 ORDER BY id") == [(2,), (7,), (8,)]
-    assert (counts(verify(world.task())), world.ledger()[-1], world.leftovers()) == (
+    assert (counts(verify(*world.parts())), world.ledger()[-1], world.leftovers()) == (
         (0, 0, 0),
         (3, "published"),
         [],
@@ -87,7 +87,7 @@ def test_damage_done_to_the_target_is_repaired(world):
     world.query("INSERT INTO @items (id) VALUES (99)")
     world.query("UPDATE @items SET name = NULL WHERE id = 3")
 
-    assert counts(verify(world.task(), repair=True)) == (1, 2, 1)
+    assert counts(verify(*world.parts(), repair=True)) == (1, 2, 1)
     assert world.items() == dict.fromkeys(range(1, 7), "a")
 
 
@@ -95,18 +95,18 @@ def test_rows_stamped_since_complete_until_are_no_differences(world):
     world.sync(10)
     world.put(1, "on the bound", 10)
     world.source("INSERT INTO items VALUES (7, 'just now', now())")
-    assert counts(verify(world.task())) == (0, 0, 0)
+    assert counts(verify(*world.parts())) == (0, 0, 0)
 
 
 def after_each_reading(monkeypatch, happen):
-    stage = verify_module.read_whole
+    stage = compare.read_whole
 
     def staging(*arguments):
         staged = stage(*arguments)
         happen()
         return staged
 
-    monkeypatch.setattr(verify_module, "read_whole", staging)
+    monkeypatch.setattr(compare, "read_whole", staging)
 
 
 def test_a_delta_during_the_comparison_is_neither_a_difference_nor_undone(world, monkeypatch):
@@ -120,7 +120,7 @@ def test_a_delta_during_the_comparison_is_neither_a_difference_nor_undone(world,
 
     after_each_reading(monkeypatch, tick)
 
-    assert counts(verify(world.task(), repair=True)) == (0, 0, 1)
+    assert counts(verify(*world.parts(), repair=True)) == (0, 0, 1)
     assert world.items() == dict(world.source("SELECT id, name FROM items"))
 
 
@@ -135,7 +135,7 @@ def test_a_full_run_during_the_comparison_makes_it_start_again(world, monkeypatc
 
     after_each_reading(monkeypatch, reload_once)
 
-    assert counts(verify(world.task(), repair=True)) == (0, 0, 0)
+    assert counts(verify(*world.parts(), repair=True)) == (0, 0, 0)
     assert 1 not in world.items()
 
 
@@ -145,12 +145,12 @@ def test_the_smallest_difference_shows_in_every_type(world):
     world.source("INSERT INTO kinds (id, c3, c4) VALUES (4, 'NaN', 'Infinity')")
     world.configure({"kinds": {}})
     world.sync(10, "kinds")
-    assert counts(verify(world.task("kinds"))) == (0, 0, 0)
+    assert counts(verify(*world.parts("kinds"))) == (0, 0, 0)
     world.source(f"UPDATE kinds SET ({', '.join(COLUMNS)}) = ({OTHER}) WHERE id = 1")
     world.source(f"UPDATE kinds SET {', '.join(f'{c} = NULL' for c in COLUMNS)} WHERE id = 2")
 
-    assert verify(world.task("kinds"), repair=True).differences.columns == dict.fromkeys(COLUMNS, 2)
-    assert counts(verify(world.task("kinds"))) == (0, 0, 0)
+    assert verify(*world.parts("kinds"), repair=True).differences.columns == dict.fromkeys(COLUMNS, 2)
+    assert counts(verify(*world.parts("kinds"))) == (0, 0, 0)
 
 
 def test_a_deleted_row_is_removed_whatever_the_types_of_its_key(world):
@@ -160,7 +160,7 @@ def test_a_deleted_row_is_removed_whatever_the_types_of_its_key(world):
     world.sync(10, "kinds")
     world.source("DELETE FROM kinds WHERE NOT c0")
 
-    assert verify(world.task("kinds"), repair=True, keys_only=True).repair.deleted == 1
+    assert verify(*world.parts("kinds"), repair=True, keys_only=True).repair.deleted == 1
     assert world.query("SELECT c0 FROM @kinds") == [(True,)]
 
 
@@ -169,13 +169,13 @@ def test_a_keyless_table_is_compared_as_a_bag_of_rows(world):
     world.source(f"INSERT INTO bag VALUES ('x', {ONE}), ('x', {ONE}), ('y', {ONE})")
     world.configure({"bag": {"strategy": "snapshot"}})
     world.sync(10, "bag")
-    assert counts(verify(world.task("bag"))) == (0, 0, 0)
+    assert counts(verify(*world.parts("bag"))) == (0, 0, 0)
     world.source(f"INSERT INTO bag VALUES ('x', {ONE}); UPDATE bag SET c9 = 'a ' WHERE label = 'y'")
 
-    verdict = verify(world.task("bag"), repair=True)
+    verdict = verify(*world.parts("bag"), repair=True)
 
     assert (counts(verdict), verdict.differences.samples["extra"]) == ((2, 1, 0), ["label='y'"])
-    assert counts(verify(world.task("bag"))) == (0, 0, 0)
+    assert counts(verify(*world.parts("bag"))) == (0, 0, 0)
 
 
 def test_a_repair_picks_its_rows_out_of_many_slices(world):
@@ -184,7 +184,7 @@ def test_a_repair_picks_its_rows_out_of_many_slices(world):
     world.sync(10)
     world.source("UPDATE items SET name = 'b' WHERE id % 500 = 0")
 
-    assert verify(world.task(), repair=True).repair.updated == 6
+    assert verify(*world.parts(), repair=True).repair.updated == 6
     assert world.query("SELECT id FROM @items WHERE name = 'b' ORDER BY id") == [
         (n,) for n in range(500, 3001, 500)
     ]
@@ -195,7 +195,7 @@ def test_keys_only_finds_deletes_and_nothing_else(world):
     world.sync(10)
     world.source("DELETE FROM items WHERE id = 1; UPDATE items SET name = 'b' WHERE id = 2")
 
-    assert counts(verify(world.task(), repair=True, keys_only=True)) == (0, 1, 0)
+    assert counts(verify(*world.parts(), repair=True, keys_only=True)) == (0, 1, 0)
     assert world.items() == dict.fromkeys(range(2, 7), "a")
 
 
@@ -206,10 +206,10 @@ def test_mark_keeps_a_deleted_row_until_it_comes_back(world):
     before = datetime.now(UTC).isoformat(" ")
     marked = f"SELECT id FROM @items WHERE _deleted_at >= '{before}' ORDER BY id"
 
-    verify(world.task(), repair=True, keys_only=True)
+    verify(*world.parts(), repair=True, keys_only=True)
 
     assert (world.query(marked), len(world.items())) == ([(1,), (2,)], 6)
-    assert counts(verify(world.task())) == (0, 0, 0)
+    assert counts(verify(*world.parts())) == (0, 0, 0)
     world.put(1, "back", 11)
     world.sync(20)
     assert (world.query(marked), world.items()[1]) == ([(2,)], "back")
@@ -223,19 +223,19 @@ def test_neither_a_replay_nor_a_rebuild_revives_a_deleted_key(world, deletes):
     world.configure({"items": {"deletes": deletes}})
     world.sync(10)
     world.source("DELETE FROM items WHERE id IN (1, 2)")
-    verify(world.task(), repair=True)
+    verify(*world.parts(), repair=True)
     world.put(2, "back", 11)
     world.sync(20)
-    task = world.task()
+    parts = world.parts()
     live = (
         "SELECT id FROM @items" + (" WHERE _deleted_at IS NULL" if deletes == "mark" else "") + " ORDER BY id"
     )
 
     for number in (1, 2):
-        replay(task, task.log.files(task.log.entry(number)).url())
+        replay(*parts, parts.log.files(parts.log.entry(number)).url())
         assert world.query(live) == [(n,) for n in range(2, 7)]
     world.query("DROP TABLE @items")
-    publish(task, task.log.head())
+    publish(*parts, parts.log.head())
     assert world.query(live) == [(n,) for n in range(2, 7)]
 
 
@@ -244,10 +244,10 @@ def test_a_repair_that_would_drop_most_of_a_table_needs_confirming(world):
     world.source("DELETE FROM items WHERE id > 2")
 
     with pytest.raises(SyncError, match=r"would drop 4 of 6 rows, more than max_drop \(50%\).*--allow-drop"):
-        verify(world.task(), repair=True)
-    assert (len(world.items()), world.task().log.length(), world.leftovers()) == (6, 1, [])
+        verify(*world.parts(), repair=True)
+    assert (len(world.items()), world.log().length(), world.leftovers()) == (6, 1, [])
 
-    verify(world.task(), repair=True, allow_drop=True)
+    verify(*world.parts(), repair=True, allow_drop=True)
     assert len(world.items()) == 2
 
 
@@ -269,7 +269,7 @@ def test_a_snapshot_of_an_emptied_source_needs_confirming(world):
 
 def test_a_table_that_was_never_published_cannot_be_compared(world):
     with pytest.raises(SyncError, match="has never been published"):
-        verify(world.task())
+        verify(*world.parts())
 
 
 def test_a_row_that_one_scan_missed_is_not_deleted(world, monkeypatch):
@@ -277,5 +277,5 @@ def test_a_row_that_one_scan_missed_is_not_deleted(world, monkeypatch):
     world.source("DELETE FROM items WHERE id IN (1, 2)")
     after_each_reading(monkeypatch, lambda: world.put(1, "a", 1))
 
-    assert counts(verify(world.task(), repair=True, keys_only=True)) == (0, 1, 0)
+    assert counts(verify(*world.parts(), repair=True, keys_only=True)) == (0, 1, 0)
     assert sorted(world.items()) == [1, 3, 4, 5, 6]

@@ -44,11 +44,11 @@ def test_the_next_publication_rebuilds_a_target_that_lost_something(world, loss,
     fill(world, deletes=deletes)
     for statement in LOSSES[loss]:
         world.target(statement)
-    assert "the next run rebuilds it" in standing(world.task()).problem
+    assert "the next run rebuilds it" in standing(*world.parts()[:2]).problem
 
     assert world.sync(20).rebuilt
 
-    assert (world.items(), standing(world.task()).problem) == (ROWS, None)
+    assert (world.items(), standing(*world.parts()[:2]).problem) == (ROWS, None)
     assert "so it is rebuilt from S3" in world.lines.text()
     assert not world.sync(30).rebuilt
 
@@ -75,11 +75,11 @@ def test_an_idle_tick_reads_a_few_rows_of_a_large_target_and_counts_it_hourly(wo
     monkeypatch.setattr(warehouse, "query", lambda sql: seen.append(sql) or query(sql))
     monkeypatch.setattr(warehouse, "transaction", lambda batch: seen.extend(batch) or transaction(batch))
 
-    audit(world.task(), world.sync(20))
+    audit(*world.parts(), world.sync(20))
 
     assert ["LIMIT 3" in sql for sql in seen if '."items"' in sql] == [True]
-    later = world.task(now=lambda: datetime.now(UTC) + timedelta(hours=1))
-    assert (publish(later, world.extract(30)).rebuilt, world.items()) == (True, ROWS)
+    later = world.parts(now=lambda: datetime.now(UTC) + timedelta(hours=1))
+    assert (publish(*later, world.extract(30)).rebuilt, world.items()) == (True, ROWS)
 
 
 def test_a_users_own_column_and_one_that_is_synced_no_longer_may_come_and_go(world):
@@ -99,36 +99,36 @@ def test_rows_that_a_hand_added_are_reported_until_a_repair(any_warehouse):
     world.query("INSERT INTO @items (name) VALUES ('no key')")
 
     for minute in (20, 30):
-        found = audit(world.task(), world.sync(minute))
+        found = audit(*world.parts(), world.sync(minute))
         assert (found.surplus, found.repeated_keys, found.null_keys, found.rows) == (7, 6, 1, 13)
-    assert "gained 7 rows" in standing(world.task()).problem
+    assert "gained 7 rows" in standing(*world.parts()[:2]).problem
 
-    assert verify(world.task(), repair=True, keys_only=True).differences.extra == 7
-    assert (world.items(), world.sync(40).surplus, standing(world.task()).problem) == (ROWS, 0, None)
+    assert verify(*world.parts(), repair=True, keys_only=True).differences.extra == 7
+    assert (world.items(), world.sync(40).surplus, standing(*world.parts()[:2]).problem) == (ROWS, 0, None)
 
 
 @pytest.mark.parametrize("mend", ["repair", "full"])
 def test_one_copy_of_a_marked_row_is_kept(world, mend):
     fill(world, deletes="mark")
     world.source("DELETE FROM items WHERE id = 1")
-    verify(world.task(), repair=True)
+    verify(*world.parts(), repair=True)
     world.target("INSERT INTO items SELECT * FROM items")
     world.source("DELETE FROM items WHERE id = 2")
 
-    verify(world.task(), repair=True) if mend == "repair" else world.sync(20, full=True)
+    verify(*world.parts(), repair=True) if mend == "repair" else world.sync(20, full=True)
 
     assert world.items() == ROWS
     assert world.query("SELECT id, _entry FROM @items WHERE _deleted_at IS NOT NULL ORDER BY id") == [
         (1, 2),
         (2, 3),
     ]
-    assert (verify(world.task()).differences.total, world.sync(30).surplus) == (0, 0)
+    assert (verify(*world.parts()).differences.total, world.sync(30).surplus) == (0, 0)
 
 
 def test_a_repair_mends_lost_rows_without_a_rebuild_then_or_later(world):
     fill(world)
     world.target("DELETE FROM items WHERE id = 2")
-    assert verify(world.task(), repair=True).repair.inserted == 1
+    assert verify(*world.parts(), repair=True).repair.inserted == 1
     assert (world.sync(20).rebuilt, world.items()) == (False, ROWS)
 
 
@@ -138,7 +138,7 @@ def test_a_repair_that_fails_does_not_hide_lost_rows_from_the_next_run(world):
     world.target("DELETE FROM items WHERE id = 6")
     world.source("DELETE FROM items WHERE id < 5")
     with pytest.raises(SyncError, match="max_drop"):
-        verify(world.task(), repair=True)
+        verify(*world.parts(), repair=True)
 
     assert (world.sync(30).rebuilt, world.items()) == (True, ROWS)
 
@@ -149,7 +149,7 @@ def test_an_emptied_raw_table_is_rebuilt(world):
         world.use_api(server, {"orgs": {}})
         world.sync(10, "orgs")
     world.target("TRUNCATE orgs_raw")
-    task = world.task("orgs")
+    parts = world.parts("orgs")
 
-    assert publish(task, task.log.head()).rebuilt
+    assert publish(*parts, parts.log.head()).rebuilt
     assert world.query("SELECT sourced_id FROM @orgs_raw") == [("a",)]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sync_assets.errors import TransientError
-from sync_assets.sync.readers.sql import SqlReader
+from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.verify import verify
 from sync_assets_tests.warehouse.users import sign_in_as_new_user
 
@@ -76,13 +76,13 @@ def test_a_comparison_whose_readings_outlast_the_idle_limit_finishes(world, user
     world.put(2, "kept", 1)
     world.sync(10)
     world.source("DELETE FROM items WHERE id = 1")
-    read, readings = SqlReader.read, []
+    read, readings = SqlSource.read, []
 
     def slowly(*arguments):
         readings.append(outlast_the_session(world, user))
         return read(*arguments)
 
-    monkeypatch.setattr(SqlReader, "read", slowly)
+    monkeypatch.setattr(SqlSource, "read", slowly)
 
     # An extra row is looked for in a second reading, while the first is staged.
-    assert (verify(world.task()).differences.extra, len(readings)) == (1, 2)
+    assert (verify(*world.parts()).differences.extra, len(readings)) == (1, 2)

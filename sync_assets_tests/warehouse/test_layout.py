@@ -1,6 +1,5 @@
 """A target's dist and sort keys outlast the replacement of their columns, and a kill in the midst of it."""
 
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -46,7 +45,7 @@ def keys(world):
     oid = f"'{world.name}.items'::regclass"
     [(style,)] = world.target(f"SELECT releffectivediststyle FROM pg_class_info WHERE reloid = {oid}")
     [(first,)] = world.target(f"SELECT sortkey1 FROM svv_table_info WHERE table_id = {oid}")
-    found = layout(world.connections.warehouse, world.task().place, "items")
+    found = layout(world.connections.warehouse, world.parts().target.names, "items")
     return *found, style >= 10, (first or "").startswith("AUTO(")
 
 
@@ -77,13 +76,13 @@ def test_a_kill_after_any_statement_loses_no_key(world, auto, retyped):
         wider = f"numeric({9 + changes})"
         other = "varchar(9)" if changes % 2 else "int USING id::int"
         world.source(f"ALTER TABLE items ALTER id TYPE {other if retyped else wider}")
-        task, entry = world.task(), world.extract(10 + 10 * changes, full=retyped)
-        dying = Dying(task.warehouse, changes)
+        parts, entry = world.parts(), world.extract(10 + 10 * changes, full=retyped)
+        dying = Dying(parts.target.warehouse, changes)
         try:
-            publish(replace(task, warehouse=dying), entry)
+            publish(*parts.through(dying), entry)
         except Killed:
-            task.warehouse.close()
-        publish(task, entry)
+            parts.target.warehouse.close()
+        publish(*parts, entry)
 
         assert (keys(world), notes(world)) == (("id", ["stamp", "id"], auto, auto), []), changes
         assert [str(id_) for id_ in world.items()] == ["1"]
@@ -121,7 +120,7 @@ def keyed(world):
     world.configure({"items": {"distkey": "name", "sortkey": ["name", "id"]}})
     world.put(1, "a", 1)
     world.sync(10)
-    return world.connections.warehouse, world.task().place, "items", {"name"}
+    return world.connections.warehouse, world.parts().target.names, "items", {"name"}
 
 
 @pytest.mark.parametrize("successor", [None, "SUPER"])

@@ -22,8 +22,8 @@ def put(world, id, total, minute):
 
 def stored(world):
     """The column's type in the target, and its values."""
-    task = world.task()
-    declared = inspect(task.warehouse, task.place).targets["items"].columns["total"]
+    parts = world.parts()
+    declared = inspect(parts.target.warehouse, parts.target.names).targets["items"].columns["total"]
     return declared, [str(total) for (total,) in world.query("SELECT total FROM @items ORDER BY id")]
 
 
@@ -57,7 +57,7 @@ def test_a_target_of_19_digits_stays_as_it_is_while_its_values_fit(upgraded):
     world.sync(30)
 
     assert stored(world) == ("numeric(19,4)", ["1.0000", "2.0000", LAST_IN_64_BITS])
-    assert verify(world.task()).equal
+    assert verify(*world.parts()).equal
     assert "changed from" not in world.lines.text()
     world.sync(40, full=True)
     assert world.query("SELECT MIN(total) FROM @totals") == [(Decimal(LAST_IN_64_BITS),)]
@@ -74,7 +74,7 @@ def test_it_is_widened_by_the_first_value_that_needs_it(upgraded):
     world.sync(40)
 
     assert stored(world) == ("numeric(20,4)", ["1.0000", "2.0000", SMALLEST_MONEY])
-    assert verify(world.task()).equal
+    assert verify(*world.parts()).equal
 
 
 def test_a_frozen_table_still_refuses_a_twentieth_digit_at_the_source(upgraded):

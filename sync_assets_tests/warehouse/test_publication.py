@@ -7,12 +7,10 @@ import pytest
 
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.sources.sql.source import SqlSource
-from sync_assets.sync.extract import land, plan
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.sql import literal
-from sync_assets_tests.world import at, local
+from sync_assets_tests.world import local
 
 
 @pytest.fixture
@@ -68,7 +66,7 @@ def test_a_backlog_loads_with_one_copy_and_the_highest_entry_wins(world, monkeyp
         last = world.extract(minute + 9)
     seen = spy(monkeypatch, world)
 
-    publication = publish(world.task(), last)
+    publication = publish(*world.parts(), last)
 
     assert world.items() == {1: "at 31", 11: "own", 21: "own", 31: "own"}
     assert (publication.entries, publication.inserted) == (range(2, 5), 4)
@@ -144,10 +142,10 @@ def test_a_refusal_that_cannot_be_told_from_a_lost_race_is_retried(world, monkey
 
 def test_what_a_killed_attempt_left_is_swept_by_the_next(world):
     world.sync(10)
-    task = world.task()
+    parts = world.parts()
     attempt = f"load_{'0' * 32}"
-    world.query(f"CREATE TABLE @{task.place.work_prefix}{attempt}_0 (n INTEGER)")
-    task.log.staging.put(f"{attempt}/0.manifest", b"{}")
+    world.query(f"CREATE TABLE @{parts.target.names.work_prefix}{attempt}_0 (n INTEGER)")
+    parts.log.staging.put(f"{attempt}/0.manifest", b"{}")
     assert len(world.leftovers()) == 2
 
     world.sync(20)
@@ -159,7 +157,7 @@ def test_a_full_run_gets_past_an_entry_that_cannot_load(world):
     world.sync(10)
     world.put(1, "a", 11)
     entry = world.extract(20)
-    log = world.task().log
+    log = world.log()
     [part] = log.manifest(entry).files
     log.files(entry).delete([part.name])
     with pytest.raises(SyncError, match=f"{part.name} of entry 2 is missing"):
@@ -176,13 +174,13 @@ def test_a_part_of_another_extraction_fails_the_lineage_check(world):
     first = world.extract(10)
     world.put(1, "b", 11)
     second = world.extract(20)
-    log = world.task().log
+    log = world.log()
     manifest = log.manifest(second)
     stolen = log.read(log.manifest(first), log.manifest(first).files[0])
     log.files(second).put(manifest.files[0].name, stolen)
 
     with pytest.raises(SyncError, match="but the manifests promise 1|was changed"):
-        publish(world.task(), second)
+        publish(*world.parts(), second)
     assert world.ledger() == []
 
 
@@ -208,18 +206,18 @@ def test_a_key_that_is_not_one_publishes_nothing(world, rows, complaint, monkeyp
 
 def test_a_row_that_one_scan_returned_twice_is_reduced_to_its_newest_and_counted(world):
     world.put(1, "before it moved", 1)
-    task = world.task()
-    extraction = plan(task, Request(at(10)))
-    read = extraction.reader.read
+    parts = world.parts()
+    source, land = world.plan(10)
+    read = source.read
 
     def twice(*arguments):
         yield from list(read(*arguments))
         world.put(1, "after it moved", 2)
         yield from read(*arguments)
 
-    extraction.reader.read = twice
+    source.read = twice
 
-    assert publish(task, land(extraction)[0]).repeats == 1
+    assert publish(*parts, land()).repeats == 1
     assert world.items() == {1: "after it moved"}
 
 
@@ -231,7 +229,7 @@ def test_a_dropped_target_is_rebuilt_from_s3_alone(world):
     world.source("DROP TABLE items")
     world.query("DROP TABLE @items")
 
-    assert publish(world.task(), first).rebuilt
+    assert publish(*world.parts(), first).rebuilt
 
     assert world.items() == {1: "a", 2: "b"}
     assert world.ledger()[-1] == (2, "rebuilt")
@@ -286,14 +284,14 @@ def test_a_broken_link_in_the_log_is_refused_until_a_full_run(world):
     world.sync(10)
     world.extract(20)
     last = world.extract(30)
-    folder = world.task().log.folder
+    folder = world.log().folder
     forged = json.loads(folder.get("_log/99999997.json")) | {"extraction_id": "another"}
     folder.put("_log/99999997.json", json.dumps(forged).encode())
     with pytest.raises(SyncError, match="entry 3 follows extraction"):
-        publish(world.task(), last)
+        publish(*world.parts(), last)
     folder.delete(["_log/99999997.json"])
     with pytest.raises(SyncError, match="entry 2, .* is missing"):
-        publish(world.task(), last)
+        publish(*world.parts(), last)
 
     assert world.sync(40, full=True).position == 4
 
@@ -397,9 +395,9 @@ def test_a_failure_after_a_column_was_added_is_not_taken_for_a_moved_position(wo
 
 def test_a_scan_that_returns_most_keys_again_is_not_taken_for_moving_rows(world):
     world.put(1, "a", 1)
-    extraction = plan(world.task(), Request(at(10)))
-    read = extraction.reader.read
-    extraction.reader.read = lambda *arguments: iter(list(read(*arguments)) * 3)
+    source, land = world.plan(10)
+    read = source.read
+    source.read = lambda *arguments: iter(list(read(*arguments)) * 3)
 
     with pytest.raises(SyncError, match="is not unique: 2 rows repeat one"):
-        publish(world.task(), land(extraction)[0])
+        publish(*world.parts(), land())

@@ -24,7 +24,7 @@ def test_a_landed_record_that_repeats_a_name_is_published_with_its_last_value(an
         patch.setattr(pq, "ParquetWriter", Unchecked)
         entry = world.extract(10, "assessment_results", full=True)
 
-    publish(world.task("assessment_results"), entry)
+    publish(*world.parts("assessment_results"), entry)
 
     [(record,)] = world.query("SELECT JSON_SERIALIZE(record) FROM @assessment_results_raw")
     assert record.replace(" ", "") == '{"a":2}'

@@ -36,7 +36,7 @@ def test_a_new_column_is_null_in_old_rows_until_a_repair(world):
 
     assert world.query("SELECT id, size FROM @items ORDER BY id") == [(1, None), (2, 7)]
     assert "column size (integer) was added. Old rows hold NULL" in world.lines.text(logging.WARNING)
-    assert verify(world.task(), repair=True).differences.columns == {"size": 1}
+    assert verify(*world.parts(), repair=True).differences.columns == {"size": 1}
     assert world.query("SELECT id, size FROM @items ORDER BY id") == [(1, 7), (2, 7)]
 
 
@@ -123,7 +123,7 @@ def test_an_incompatible_change_fails_and_a_full_run_is_the_way_out(world):
 
     with pytest.raises(SyncError, match=r"column size changed from integer to character varying\(3\).*full"):
         world.sync(20)
-    assert world.task().log.length() == 1
+    assert world.log().length() == 1
 
     world.sync(20, full=True)
     assert world.query("SELECT id, size FROM @items") == [(1, "7")]
@@ -181,4 +181,4 @@ def test_a_key_that_redshift_chose_itself_is_widened_and_stays_the_key(world):
     world.sync(20)
 
     assert types(world)["id"] == "bigint"
-    assert layout(world.connections.warehouse, world.task().place, "items") == ("id", ["stamp", "id"])
+    assert layout(world.connections.warehouse, world.parts().target.names, "items") == ("id", ["stamp", "id"])

@@ -23,7 +23,7 @@ def test_a_table_of_1590_columns_is_created_widened_published_and_verified(world
 
     assert world.query(f"SELECT id, {names[-1]} FROM @items ORDER BY id") == [(1, 7), (2, 70000)]
     world.source(f"UPDATE items SET {names[-2]} = 8")
-    assert verify(world.task()).differences.columns == {names[-2]: 2}
+    assert verify(*world.parts()).differences.columns == {names[-2]: 2}
 
 
 def test_more_columns_are_retyped_at_once_than_a_batch_has_statements(world):

@@ -10,6 +10,9 @@ _MILLISECOND = timedelta(milliseconds=1)
 # The language has no escapes that servers agree on, and some split a filter at AND and OR before quotes.
 _UNQUOTABLE = re.compile(r"['\\\x00\ud800-\udfff]| (?:AND|OR) ")
 
+OVERLAP = timedelta(hours=1)
+"""How far before the newest stamp a `modified_since` read starts."""
+
 
 def in_milliseconds(window: Window) -> Window:
     """The window that holds the same stamps of the server's and that a filter can state."""

@@ -1,30 +1,38 @@
-"""One table of a OneRoster API, for one extraction."""
+"""A OneRoster collection behind the protocol of a source."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from hashlib import sha256
-from itertools import islice
-from typing import Self
-from urllib.parse import quote
+
+import pyarrow as pa
 
 from sync_assets.errors import ConfigError
-from sync_assets.model.identity import Origin
+from sync_assets.model.bounds import Bounds, stamped_since
+from sync_assets.model.identity import Identity, Origin
+from sync_assets.model.manifest import Manifest
+from sync_assets.model.mark import Mark, Span
 from sync_assets.model.schema import TableSchema
-from sync_assets.model.window import Window
+from sync_assets.model.window import Window, floor
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
-from sync_assets.sources.base import Batches, Finding, Keep
-from sync_assets.sources.oneroster.client import Client, root_url
+from sync_assets.sources.base import (
+    Batches,
+    Changes,
+    CheckRows,
+    Finding,
+    Keep,
+    Source,
+    accept_rows,
+    discard_evidence,
+)
+from sync_assets.sources.oneroster import evidence
+from sync_assets.sources.oneroster.client import root_url
 from sync_assets.sources.oneroster.collections import STAMP_FIELD
-from sync_assets.sources.oneroster.endpoint import PARENT, Endpoint, resolve
+from sync_assets.sources.oneroster.endpoint import PARENT, resolve
 from sync_assets.sources.oneroster.evidence import Exchange, land
-from sync_assets.sources.oneroster.filters import quotable, window_predicates
-from sync_assets.sources.oneroster.keyset import Keyset
-from sync_assets.sources.oneroster.listing import Listing, NoSuchParent, Query
-from sync_assets.sources.oneroster.offset import Offset, read_unpaged
-from sync_assets.sources.oneroster.prefetch import Prefetcher
+from sync_assets.sources.oneroster.filters import window_predicates
+from sync_assets.sources.oneroster.read import Read
 from sync_assets.sources.oneroster.refusal import Refusal
 from sync_assets.sources.oneroster.rows import Rows
 from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
@@ -35,47 +43,88 @@ _SAMPLE_PAGES = 3
 _SAMPLE_RESPONSES = 30
 
 
-class OneRosterSource:
-    reader = "oneroster"
+class OneRosterSource(Source):
+    """What the strategies of a OneRoster table share."""
 
-    def __init__(self, table: TableConfig) -> None:
-        source, options = table.source, table.options
-        if not isinstance(source, OneRosterSourceConfig) or not isinstance(options, OneRosterTable):
-            raise TypeError(f"{table} is not a OneRoster table")
+    def __init__(self, table: TableConfig, run: Run) -> None:
+        super().__init__(table, run)
+        assert isinstance(table.source, OneRosterSourceConfig)
+        assert isinstance(table.options, OneRosterTable)
         self._table = str(table)
-        self._source = source
-        self._endpoint = resolve(table.listed_as, options, source.tables)
-        self.late_columns = self._endpoint.late_columns
+        self._source, self._options = table.source, table.options
+        self._endpoint = resolve(table.listed_as, table.options, table.source.tables)
         self._cancelled = threading.Event()
-        self._reads: list[_Read] = []
+        self._reads: list[Read] = []
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for read in self._reads.copy():
             read.client.interrupt()
             read.client.close()
 
+    @property
+    def reader(self) -> str:
+        return "oneroster"
+
     def describe(self) -> TableSchema:
         return self._endpoint.schema
 
-    def filter(self, window: Window) -> str:
-        endpoint, predicates = self._endpoint, " AND ".join(window_predicates(window))
-        text = f"GET {endpoint.path}" + (f" filter={predicates}" if predicates else "")
-        return f"{text} for each {PARENT} in {endpoint.parent.path}" if endpoint.parent else text
+    def schema_after(self, earlier: TableSchema | None) -> TableSchema:
+        """A frozen table does not gain a column just because a release has built one in."""
+        schema = self.describe()
+        if earlier is None or self._options.on_schema_change != "fail":
+            return schema
+        unwanted = set(self._endpoint.late_columns) - {column.name for column in earlier.columns}
+        return schema.only({column.name for column in schema.columns} - unwanted)
+
+    def identity(self) -> Identity:
+        endpoint = self._options.path or self._options.collection or self.table.listed_as
+        return Identity.of(endpoint, self.describe(), self.zone.key)
 
     def origin(self) -> Origin:
         """One API serves many tenants, and the client decides whose records it shows."""
         client = sha256(self._source.client_id.get().encode()).hexdigest()[:12]
         return Origin(address=root_url(self._source), database_id=f"client {client}")
 
-    def read(self, window: Window, keep: Keep, schema: TableSchema | None = None) -> Batches:
+    def now(self) -> datetime:
+        """The worker's time, as finely as a filter can give it. The API tells no time of its own."""
+        return floor(self.run.now(), timedelta(milliseconds=1))
+
+    def query(self, span: Span) -> str:
+        endpoint, predicates = self._endpoint, " AND ".join(window_predicates(span.window))
+        text = f"GET {endpoint.path}" + (f" filter={predicates}" if predicates else "")
+        return f"{text} for each {PARENT} in {endpoint.parent.path}" if endpoint.parent else text
+
+    def read(self, span: Span, part: str, keep: Keep, schema: TableSchema) -> Changes:
+        return self.read_rows(span.window, keep, schema)
+
+    def read_rows(self, window: Window, keep: Keep, schema: TableSchema | None = None) -> Batches:
         return self._read(window, keep, schema, iter)
 
-    def sample(self, window: Window, schema: TableSchema) -> Batches:
-        """The beginning of a read, of which nothing is landed."""
-        return self._read(window, lambda name, data: None, schema, _first_few)
+    @classmethod
+    def rebuild(cls, manifest: Manifest, names: Sequence[str], fetch: Callable[[str], bytes]) -> Batches:
+        return evidence.rebuild(manifest.table_schema, manifest.window, list(names), fetch)
+
+    def in_transit(self, mark: Mark, schema: TableSchema) -> Bounds:
+        return stamped_since(mark, self.now(), schema, self.zone)
+
+    def diagnose_connection(self) -> list[Finding]:
+        return diagnose(self._source, self._endpoint)
+
+    def diagnose(
+        self, check_rows: CheckRows = accept_rows, earlier: TableSchema | None = None
+    ) -> list[Finding]:
+        """Begin a full read. It raises what a run would."""
+        self.sample(Window(), self.schema_after(earlier), check_rows)
+        return []
+
+    def summary(self, now: datetime) -> str:
+        return "answers"
+
+    def sample(self, window: Window, schema: TableSchema, check_rows: CheckRows) -> list[pa.RecordBatch]:
+        """The first pages of a read, of which nothing is landed."""
+        return [
+            check_rows(batch, schema) for batch in self._read(window, discard_evidence, schema, _first_few)
+        ]
 
     def _read(
         self,
@@ -88,7 +137,7 @@ class OneRosterSource:
         if predicates and not (self._endpoint.schema.cursor and self._endpoint.paging == "keyset"):
             raise ConfigError(f"{self._table} cannot be filtered by {STAMP_FIELD}. Read it as a snapshot.")
         rows = Rows(schema or self.describe(), window)
-        read = _Read(self._table, self._source, self._endpoint, predicates)
+        read = Read(self._table, self._source, self._endpoint, predicates)
         self._reads.append(read)
         try:
             if self._cancelled.is_set():
@@ -110,9 +159,6 @@ class OneRosterSource:
         for read in self._reads.copy():
             read.client.interrupt()
 
-    def diagnose(self) -> list[Finding]:
-        return diagnose(self._source, self._endpoint)
-
 
 def _first_few(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
     pages = 0
@@ -122,83 +168,3 @@ def _first_few(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
         # The error of a refused response comes after it.
         if not exchange.refused and (pages >= _SAMPLE_PAGES or responses >= _SAMPLE_RESPONSES):
             return
-
-
-class _Read:
-    """The responses of one read, in an order that does not depend on which thread was faster."""
-
-    def __init__(
-        self, table: str, source: OneRosterSourceConfig, endpoint: Endpoint, predicates: list[str]
-    ) -> None:
-        self._table = table
-        self._source = source
-        self._endpoint = endpoint
-        self._predicates = predicates
-        self._stop = threading.Event()
-        self.client = Client(source, self._stop)
-
-    def exchanges(self) -> Iterator[Exchange]:
-        parent = self._endpoint.parent
-        if parent is None:
-            yield from Prefetcher(self._walk_all, self._stop)
-            return
-        number = 0
-        for exchange in Prefetcher(partial(self._walk_parents, parent), self._stop):
-            yield exchange
-            if exchange.page and exchange.purpose == "parents" and not exchange.refused:
-                ignored = {repeat.position for repeat in exchange.ignored}
-                ids = [id_ for at, id_ in enumerate(exchange.page.ids) if at not in ignored]
-                yield from self._children(parent, ids, number)
-                number += len(ids)
-
-    def _children(self, parent: Endpoint, ids: list[str], before: int) -> Iterator[Exchange]:
-        prefetchers = (
-            Prefetcher(partial(self._walk_children, parent, id_, number), self._stop)
-            for number, id_ in enumerate(ids, before + 1)
-        )
-        running = deque(islice(prefetchers, self._source.concurrency))
-        while running:
-            yield from running.popleft()
-            running.extend(islice(prefetchers, 1))
-
-    def _listing(self, endpoint: Endpoint, prefetcher: Prefetcher, folder: str) -> Listing:
-        limit = endpoint.page_size or self._source.page_size
-        return Listing(self._table, self.client, prefetcher, endpoint, endpoint.path, limit, folder)
-
-    def _walk_all(self, prefetcher: Prefetcher) -> None:
-        _walk(self._listing(self._endpoint, prefetcher, "pages"), self._predicates)
-
-    def _walk_parents(self, parent: Endpoint, prefetcher: Prefetcher) -> None:
-        _walk(replace(self._listing(parent, prefetcher, "parents"), purpose="parents"), [])
-
-    def _walk_children(self, parent: Endpoint, id_: str, number: int, prefetcher: Prefetcher) -> None:
-        # A bare dot or two would be taken for a step in the path.
-        segment = quote(id_, safe="", errors="surrogatepass") if id_.strip(".") else "%2E" * len(id_)
-        listing = self._listing(self._endpoint, prefetcher, f"pages/{number:06}")
-        listing = replace(listing, path=listing.path.replace(PARENT, segment), parent=id_)
-        try:
-            _walk(listing, self._predicates)
-        except NoSuchParent as missing:
-            parents = replace(listing, endpoint=parent, path=parent.path)
-            if not parents.read(partial(_is_gone, id_, parents)):
-                raise missing.failure from None
-
-
-def _walk(listing: Listing, predicates: list[str]) -> None:
-    if listing.endpoint.paging == "keyset":
-        listing.read(Keyset(listing, predicates).walk)
-    elif listing.endpoint.paging == "offset":
-        listing.read(Offset(listing).walk)
-    else:
-        listing.read(partial(read_unpaged, listing))
-
-
-def _is_gone(id_: str, parents: Listing) -> bool:
-    """Whether the parent has been deleted, which makes a 404 for its children mean that it has none."""
-    if parents.endpoint.paging != "keyset" or not quotable(id_):
-        return False
-    query: Query = {"limit": parents.limit, "offset": 0, "filter": f"{parents.endpoint.id_field}='{id_}'"}
-    with parents.page(query, "probe") as (page, _):
-        if id_ in page.ids:
-            return page.records[page.ids.index(id_)].get("status") == "tobedeleted"
-        return all(other.casefold() == id_.casefold() for other in page.ids)

@@ -5,11 +5,11 @@ from contextlib import closing
 from datetime import timedelta
 
 from sync_assets.errors import SyncError
-from sync_assets.model.window import MODIFIED_SINCE_OVERLAP
 from sync_assets.settings.fields import format_duration
 from sync_assets.sources.base import Finding
 from sync_assets.sources.oneroster.client import LOOPBACK, Client, Response, http_date
 from sync_assets.sources.oneroster.endpoint import Endpoint
+from sync_assets.sources.oneroster.filters import OVERLAP
 from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
 
 _TOLERATED_SKEW = timedelta(minutes=5)
@@ -62,5 +62,5 @@ def _clock(response: Response) -> Finding:
         "clock",
         f"the server's is {format_duration(skew)} {'behind' if behind else 'ahead of'} this machine's",
         "Correct the clock that is wrong: windows are cut by this machine's.",
-        fatal=-skew >= MODIFIED_SINCE_OVERLAP,
+        fatal=-skew >= OVERLAP,
     )

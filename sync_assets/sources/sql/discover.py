@@ -1,5 +1,6 @@
 """Every table and view of a source, with what sync.yaml would need for it."""
 
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -9,8 +10,10 @@ from typing import Any
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.model.bounds import Bounds
 from sync_assets.model.names import MAX_NAME_BYTES, column_name, columns_named, listed_names, split_table_name
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
 from sync_assets.settings.fitting import fitting_options
+from sync_assets.sources.opening import open_source
 from sync_assets.sources.patterns import matching_tables
 from sync_assets.sources.proposals import Proposal, Proposals
 from sync_assets.sources.sql.catalog import Catalogued, Relation, SourceColumn
@@ -215,7 +218,9 @@ class _Chooser:
         slices = self._defaults.slices
         if isinstance(slices, tuple) or (slices > 1 and not (layout.key and layout.key[0].as_text)):
             self._found.options["slices"] = 1
-        with SqlSource(config) as source:
+        source = open_source(config, Run(logging.getLogger(__name__)))
+        assert isinstance(source, SqlSource)
+        with source:
             try:
                 list(source.first_row(Slice()))
             except MissingGrant as error:

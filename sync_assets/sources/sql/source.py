@@ -1,26 +1,23 @@
-"""One table of a SQL source, for the length of one extraction."""
+"""A SQL table behind the protocol of a source."""
 
 import threading
-from collections.abc import Callable
 from datetime import date, datetime, time
-from itertools import takewhile
-from typing import Self
 from zoneinfo import ZoneInfo
 
-import pyarrow as pa
-
-from sync_assets.errors import SyncError
-from sync_assets.model.bounds import Bounds, cursor_bounds, earlier_instant
-from sync_assets.model.identity import Origin, Restriction
+from sync_assets.errors import SyncError, TransientError
+from sync_assets.model.bounds import Bounds, cursor_bounds, earlier_instant, stamped_since
+from sync_assets.model.identity import Identity, Origin, Restriction
+from sync_assets.model.mark import Mark, Span, TimeMark
 from sync_assets.model.names import split_table_name
-from sync_assets.model.schema import TableSchema
-from sync_assets.model.window import EPOCH, SourceClock, Window
+from sync_assets.model.schema import TableSchema, coarsest
+from sync_assets.model.window import EPOCH, SourceClock, Window, stamp
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
-from sync_assets.sources.base import Finding
+from sync_assets.sources.base import Changes, CheckRows, Finding, Keep, Source, accept_rows
 from sync_assets.sources.sql.address import address
 from sync_assets.sources.sql.catalog import Catalogued
 from sync_assets.sources.sql.database import Database
-from sync_assets.sources.sql.diagnose import diagnose_table, failure, refusal
+from sync_assets.sources.sql.diagnose import diagnose_source, diagnose_table, failure, refusal
 from sync_assets.sources.sql.dialect import Row
 from sync_assets.sources.sql.drivers import scheme_of
 from sync_assets.sources.sql.drivers.base import Stream
@@ -30,57 +27,61 @@ from sync_assets.sources.sql.layout import find_relation, lay_out, missing_relat
 from sync_assets.sources.sql.reads import Reads
 from sync_assets.sources.sql.selects import Selects
 from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
-from sync_assets.sources.sql.slices import Slice, key_ranges
+from sync_assets.sources.sql.slicer import SAMPLE_KEYS, Slicer
+from sync_assets.sources.sql.slices import Slice
 from sync_assets.sources.sql.statement import Sql
 
-SAMPLE_ROWS = 200_000
-"""Key ranges of a larger table are cut from a sample of about this many rows."""
-_SAMPLE_KEYS = 5
+RANGE_ROWS = 10_000_000
+"""A first or full load is cut into key ranges of about this size, which is what a kill can cost."""
+
 _LAST_DAY = datetime(9999, 12, 31)
 
 
-class SqlSource:
-    """Safe to call from several threads. It connects when first asked, and closes on leaving a `with`."""
+class SqlSource(Source):
+    """What the strategies of a SQL table share. It is safe to call from several threads."""
 
-    def __init__(self, table: TableConfig) -> None:
+    may_miss_rows = True
+
+    def __init__(self, table: TableConfig, run: Run) -> None:
+        super().__init__(table, run)
         assert isinstance(table.source, SqlSourceConfig)
         assert isinstance(table.options, SqlTable)
-        self._table = table
-        self._subject = str(table)
-        self._listed_as = table.listed_as
-        self._source = table.source
-        self._options = table.options
-        self._database = Database(self._subject, table.source)
+        self.settings = table.source
+        self.options = table.options
+        self.database = Database(str(table), table.source)
+        self.zone = ZoneInfo(table.source.timezone)
+        slices = table.options.slices
+        self.connections = slices if isinstance(slices, int) else len(slices)
         self._describing = threading.Lock()
         self._described: Reads | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._database.close()
+    def close(self) -> None:
+        self.database.close()
 
     @property
     def reader(self) -> str:
-        return scheme_of(self._source).reader
+        return scheme_of(self.settings).reader
 
     def describe(self) -> TableSchema:
         return self._selects.layout.schema
 
+    def identity(self) -> Identity:
+        return Identity.of(self.table.listed_as, self.describe(), self.zone.key, self.options.where)
+
     def clock(self) -> SourceClock:
         relation = self._selects.layout.table.relation
-        with self._database.session() as query:
-            clock = self._database.dialect.clock(query, relation)
+        with self.database.session() as query:
+            clock = self.database.dialect.clock(query, relation)
         if clock.replayed_until == EPOCH:
             return clock.model_copy(update={"replayed_until": self._newest_stamp(clock.now) or EPOCH})
         return clock
 
     def origin(self) -> Origin:
-        dialect, relation = self._database.dialect, self._selects.layout.table.relation
-        with self._database.session() as query:
+        dialect, relation = self.database.dialect, self._selects.layout.table.relation
+        with self.database.session() as query:
             server = dialect.server(query)
         return Origin(
-            address=f"{address(self._source, dialect.default_port)}/{server.database}",
+            address=f"{address(self.settings, dialect.default_port)}/{server.database}",
             database_id=server.database_id,
             server_id=server.server_id,
             table=str(relation),
@@ -90,11 +91,10 @@ class SqlSource:
         return self._reads.restrictions()
 
     def config_findings(self) -> list[Finding]:
-        """Where sync.yaml likely does not say what was meant."""
-        return exclusion_findings(self._database, self._table, self._selects.layout.table)
+        return exclusion_findings(self.database, self.table, self._selects.layout.table)
 
     def check_key(self, bounds: Bounds) -> None:
-        """Where no constraint guards the key, a new row could silently replace an older one that shares it."""
+        """Refuse a key that is NULL or repeats. A new row would silently replace an older one that shares it."""
         layout = self._selects.layout
         if not layout.key:
             return
@@ -103,28 +103,43 @@ class SqlSource:
         if any(c.nullable for c in layout.key) and (
             nulls := self._rows(self._selects.null_keys(bounds))[0][0]
         ):
-            raise SyncError(f"{key} is NULL in {nulls:,} rows", remedy, subject=self._subject)
+            raise SyncError(f"{key} is NULL in {nulls:,} rows", remedy, subject=str(self.table))
         if layout.schema.key_enforced:
             return
-        if repeats := self._rows(self._selects.repeated_keys(bounds, _SAMPLE_KEYS)):
+        if repeats := self._rows(self._selects.repeated_keys(bounds, SAMPLE_KEYS)):
             samples = "; ".join(
                 f"{count:,} rows have ({', '.join(map(str, values))})" for count, *values in repeats
             )
-            raise SyncError(f"{key} is not unique: {samples}", remedy, subject=self._subject)
+            raise SyncError(f"{key} is not unique: {samples}", remedy, subject=str(self.table))
 
-    def slices(self, bounds: Bounds, count: int | None = None) -> list[Slice]:
-        """`count` overrides a number in sync.yaml. A table with few distinct keys gives fewer ranges."""
-        configured = self._options.slices
-        if isinstance(configured, tuple):
-            self._check_clauses(configured, bounds)
-            return [Slice(clause=clause) for clause in configured]
-        count = count or configured
-        return self._key_ranges(bounds, count) if count > 1 else [Slice()]
+    def bounds(self, span: Span) -> Bounds:
+        """The rows that a span covers. A strategy that does not go by time overrides this."""
+        return cursor_bounds(span.window, self.describe(), self.zone)
+
+    def query(self, span: Span) -> str:
+        return self.sql(self.bounds(span))
+
+    def slices(self, span: Span, resumable: bool) -> list[str]:
+        bounds, count = self.bounds(span), None
+        self.check_key(bounds)
+        if resumable and isinstance(self.options.slices, int) and self.describe().key:
+            rounds = (self.estimated_rows() or 0) // (RANGE_ROWS * self.connections)
+            count = self.connections * max(rounds, 1)
+        return [part.model_dump_json() for part in self.slices_within(bounds, count)]
+
+    def read(self, span: Span, part: str, keep: Keep, schema: TableSchema) -> Changes:
+        return self.read_rows(self.bounds(span), Slice.model_validate_json(part), schema)
+
+    def slices_within(self, bounds: Bounds, count: int | None = None) -> list[Slice]:
+        """Cut the rows into slices. `count` overrides a number in sync.yaml."""
+        return self._slicer.cut(bounds, count)
 
     def sql(self, bounds: Bounds, slice: Slice | None = None) -> str:
         return str(self._selects.rows([c.name for c in self.describe().columns], bounds, slice))
 
-    def read(self, bounds: Bounds, slice: Slice | None = None, schema: TableSchema | None = None) -> Stream:
+    def read_rows(
+        self, bounds: Bounds, slice: Slice | None = None, schema: TableSchema | None = None
+    ) -> Stream:
         schema = schema or self.describe()
         select = self._selects.rows([c.name for c in schema.columns], bounds, slice)
         yield from self._reads.batches(select, schema)
@@ -134,11 +149,10 @@ class SqlSource:
         yield from self._reads.batches(self._selects.first_row(slice), self.describe())
 
     def cancel(self) -> None:
-        """End every running query on the server. From then on, this object starts none."""
-        self._database.cancel()
+        self.database.cancel()
 
     def newest_cursor(self) -> datetime | date | None:
-        """Of those that Python can hold, which PostgreSQL's infinity is not."""
+        """The cursor's highest value that Python can hold, which PostgreSQL's infinity is not."""
         cursor = self._selects.layout.cursor
         # SQL Server's smalldatetime ends in 2079, and so cannot be compared with the last day.
         return self._newest(Bounds() if cursor and cursor.tick == "minute" else Bounds(high=_LAST_DAY))
@@ -150,50 +164,81 @@ class SqlSource:
         return int(self._rows(self._selects.null_cursors(cursor))[0][0])
 
     def estimated_rows(self) -> int | None:
-        relation = self._selects.layout.table.relation
-        with self._database.session() as query:
-            return self._database.dialect.estimated_rows(query, relation)
+        return self._slicer.estimated_rows()
 
-    def diagnose(self, try_row: Callable[[pa.RecordBatch], object] = lambda _: None) -> list[Finding]:
-        """Describes the table anew, runs each kind of query that a run does, and gives `try_row` a row."""
+    def check_comparable(self, mark: Mark) -> None:
+        if mark.kind != TimeMark.kind:
+            return
+        reached, replayed = TimeMark.of(mark).until, self.clock().replayed_until
+        if replayed and replayed < reached:
+            raise TransientError(
+                f"the source is a replica that has replayed only until {stamp(replayed)}, and the target is "
+                f"complete until {stamp(reached)}",
+                "Nothing was compared. Run again when it has caught up.",
+                subject=str(self.table),
+            )
+
+    def in_transit(self, mark: Mark, schema: TableSchema) -> Bounds:
+        return stamped_since(mark, self.clock().now, schema, self.zone)
+
+    def mark_after_repair(self, mark: Mark) -> Mark:
+        if mark.kind != TimeMark.kind:
+            return mark
+        before = TimeMark.of(mark)
+        return before.model_copy(update={"tick": coarsest(before.tick, self.describe().cursor_tick)}).stored()
+
+    def diagnose_connection(self) -> list[Finding]:
+        return diagnose_source(self.table.source_name, self.settings)
+
+    def diagnose(
+        self, check_rows: CheckRows = accept_rows, earlier: TableSchema | None = None
+    ) -> list[Finding]:
         self._described = None
         try:
             self.restrictions()
             self.check_key(Bounds())
             # In a list of clauses, the first may well match no row.
-            for part in dict.fromkeys([self.slices(Bounds())[0], Slice()]):
+            for part in dict.fromkeys([self.slices_within(Bounds())[0], Slice()]):
                 for batch in self.first_row(part):
-                    try_row(batch)
-            found = diagnose_table(self._database, self._reads, self._options, self.null_cursors)
+                    check_rows(batch, self.describe())
+            found = diagnose_table(self.database, self._reads, self.options, self.null_cursors)
             return [*found, *self.config_findings()]
         except MissingGrant as error:
-            return [refusal(self._database, self._selects, error)]
+            return [refusal(self.database, self._selects, error)]
         except SyncError as error:
-            return [failure(self._subject, "table", error)]
+            return [failure(str(self.table), "table", error)]
+
+    def summary(self, now: datetime) -> str:
+        key = self.describe().key
+        return f"{self.table.strategy}, " + (f"key ({', '.join(key)})" if key else "no key")
 
     @property
     def _reads(self) -> Reads:
         with self._describing:
             if self._described is None:
-                layout = lay_out(self._subject, self._look_up(), self._table)
-                selects = Selects(self._subject, self._database.dialect, layout, self._options.where)
-                self._described = Reads(self._database, selects, self._source, self._options)
+                layout = lay_out(str(self.table), self._look_up(), self.table)
+                selects = Selects(str(self.table), self.database.dialect, layout, self.options.where)
+                self._described = Reads(self.database, selects, self.settings, self.options)
             return self._described
+
+    @property
+    def _slicer(self) -> Slicer:
+        return Slicer(self.database, self._reads, self.options.slices)
 
     @property
     def _selects(self) -> Selects:
         return self._reads.selects
 
     def _look_up(self) -> Catalogued:
-        dialect = self._database.dialect
-        schema, name = split_table_name(self._listed_as)
-        with self._database.session() as query:
-            relation = find_relation(self._subject, schema, name, dialect.relations(query, name))
+        dialect = self.database.dialect
+        schema, name = split_table_name(self.table.listed_as)
+        with self.database.session() as query:
+            relation = find_relation(str(self.table), schema, name, dialect.relations(query, name))
             if relation is None:
                 known = dialect.relations(query)
-                relation = find_relation(self._subject, schema, name, known)
+                relation = find_relation(str(self.table), schema, name, known)
                 if relation is None:
-                    raise missing_relation(self._subject, self._listed_as, name, known)
+                    raise missing_relation(str(self.table), self.table.listed_as, name, known)
             columns = dialect.columns(query, relation).get(relation.id, [])
             indexes = dialect.indexes(query, relation).get(relation.id, [])
         return Catalogued(relation, tuple(columns), tuple(indexes))
@@ -212,51 +257,10 @@ class SqlSource:
 
     def _newest_stamp(self, now: datetime) -> datetime | None:
         """A replica that shows a row has replayed its primary at least until that row was stamped."""
-        zone = ZoneInfo(self._source.timezone)
-        newest = self._newest(cursor_bounds(Window(end=now), self.describe(), zone))
+        newest = self._newest(cursor_bounds(Window(end=now), self.describe(), self.zone))
         if newest is None:
             return None
         moment = newest if isinstance(newest, datetime) else datetime.combine(newest, time())
         if moment.year < EPOCH.year:
             return None
-        return moment if moment.tzinfo else earlier_instant(moment, zone)
-
-    def _key_ranges(self, bounds: Bounds, count: int) -> list[Slice]:
-        layout = self._selects.layout
-        key = list(takewhile(lambda column: column.as_text, layout.key))
-        if not key and layout.key and self._options.slices == 1:
-            # Only the caller's count asked for ranges, and a float has no exact text to cut at.
-            return [Slice()]
-        if not key:
-            raise SyncError(
-                f"{layout.table.relation} has no key to cut into ranges",
-                "Set `key`, give `slices` a list of WHERE clauses, or take `slices` out.",
-                subject=self._subject,
-            )
-        wide = bounds.low is None and layout.table.relation.kind == "table"
-        rows = (self.estimated_rows() if wide else None) or 0
-        cuts = []
-        if rows > SAMPLE_ROWS:
-            with self._database.session() as query:
-                sample = self._database.dialect.sample(query, layout.table.relation, 100 * SAMPLE_ROWS / rows)
-            cuts = self._rows(self._selects.cuts(key, bounds, count, sample))
-        cuts = cuts or self._rows(self._selects.cuts(key, bounds, count))
-        return key_ranges(key, list(dict.fromkeys(cuts)))
-
-    def _check_clauses(self, clauses: tuple[str, ...], bounds: Bounds) -> None:
-        misfits = self._rows(self._selects.misfits(clauses, bounds, _SAMPLE_KEYS))
-        complaints = []
-        for fault, how_many in ((0, "none"), (2, "more than one")):
-            if rows := [row for row in misfits if row[0] == fault]:
-                keys = "; ".join(", ".join(map(str, row[2:])) for row in rows if row[2:])
-                count = "1 row matches" if rows[0][1] == 1 else f"{rows[0][1]:,} rows match"
-                complaints.append(
-                    f"{count} {how_many} of the `slices`" + (f" (keys: {keys})" if keys else "")
-                )
-        if complaints:
-            raise SyncError(
-                " and ".join(complaints),
-                "Every row must match exactly one clause, also a row with NULLs. Correct the clauses, or give "
-                "`slices` a number.",
-                subject=self._subject,
-            )
+        return moment if moment.tzinfo else earlier_instant(moment, self.zone)

@@ -4,12 +4,14 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 
 from sync_assets.config import Config
 from sync_assets.errors import SyncError
+from sync_assets.landing.log import Log
+from sync_assets.landing.root import log_of
 from sync_assets.landing.store import Folder
 from sync_assets.sources.base import Finding
-from sync_assets.sync.task import Task, log_of
 from sync_assets.warehouse.work import new_attempt
 
 _REGION_IN_HOST = re.compile(r"\.([a-z0-9-]+)\.redshift(?:-serverless)?\.amazonaws\.")
@@ -42,7 +44,7 @@ def check_bucket(config: Config, root: Folder) -> Iterator[Finding]:
     yield _region(config, root.region())
     logs = [log_of(root, table).folder.prefix for table in config.tables]
     for rule, prefix in root.expiry_rules().items():
-        if any(log.startswith(prefix) for log in logs):
+        if any(folder.startswith(prefix) for folder in logs):
             yield Finding(
                 "bucket lifecycle",
                 f"the rule {rule} deletes or archives files of the log as they age",
@@ -60,11 +62,11 @@ def _region(config: Config, region: str) -> Finding:
     return Finding("bucket region", f"{region}, {'as is Redshift' if theirs else 'and Redshift names none'}")
 
 
-def try_folder(task: Task) -> None:
+def try_folder(log: Log, now: datetime) -> None:
     """Write in the table's own folder, since a policy may treat each prefix differently."""
-    with scratch(task.log.staging, new_attempt("diff", task.now())) as probe:
+    with scratch(log.staging, new_attempt("diff", now)) as probe:
         probe.put("probe", b"")
     # S3 asks the policy before it finds that the entry exists, so this changes nothing.
-    entries = task.log.folder / "_log"
+    entries = log.folder / "_log"
     if (newest := next(entries.list(page_size=1), None)) and (data := entries.get(newest.name)):
         entries.create(newest.name, data)

@@ -2,88 +2,89 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from logging.handlers import BufferingHandler
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from sync_assets.model.manifest import Header
-from sync_assets.model.window import stamp
+import pyarrow as pa
+
+from sync_assets.errors import Damaged
+from sync_assets.landing.fit import fit
+from sync_assets.landing.log import Log
+from sync_assets.model.schema import TableSchema
+from sync_assets.run import Run, Topic
 from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
-from sync_assets.sources.sql.settings import SqlSourceConfig
+from sync_assets.sources.opening import open_source
+from sync_assets.sources.planning import Request
 from sync_assets.sync.doctor import passed
 from sync_assets.sync.doctor.bucket import try_folder
 from sync_assets.sync.doctor.warehouse import check_access, check_targets
-from sync_assets.sync.extract import plan
-from sync_assets.sync.readers import Request, open_reader
-from sync_assets.sync.task import Task
+from sync_assets.sync.extract import preview
+from sync_assets.warehouse.target import Target
 
-_MOST_WARNINGS = 10_000
+
+@dataclass(frozen=True)
+class _TrialRun(Run):
+    """A run that logs nothing, and keeps as findings the warnings that no other check gives."""
+
+    logger: logging.Logger = field(default_factory=lambda: logging.Logger("doctor", logging.CRITICAL))
+    warnings: list[Finding] = field(default_factory=list)
+
+    def warn(self, subject: object, text: str, topic: Topic | None = None) -> None:
+        if topic is None:
+            self.warnings.append(Finding(str(subject), text, fix=""))
 
 
 def check_source(table: TableConfig) -> Iterator[Finding]:
-    """The table stands for its source."""
-    if isinstance(table.source, SqlSourceConfig):
-        from sync_assets.sources.sql.diagnose import diagnose_source
-
-        yield from diagnose_source(table.source_name, table.source)
-    else:
-        from sync_assets.sources.oneroster.source import OneRosterSource
-
-        with OneRosterSource(table) as source:
-            yield from source.diagnose()
+    """Check what the table shares with the others of its source."""
+    with open_source(table, _TrialRun()) as source:
+        yield from source.diagnose_connection()
 
 
 def check_table(
-    task: Task, said: Sequence[Finding], *, has_bucket: bool, has_warehouse: bool
+    log: Log, target: Target, said: Sequence[Finding], *, has_bucket: bool, has_warehouse: bool
 ) -> Iterator[Finding]:
-    """`said` is what was found of its source. A bucket or warehouse that failed its own checks is left out."""
-    table = task.table
-    with open_reader(task) as reader:
-        faults = [finding for finding in reader.diagnose() if finding.fix and finding not in said]
+    """Check one table from its source to its target.
+
+    `said` is what was found of its source. A bucket or warehouse that failed its own checks is left out.
+    """
+    table, run = target.table, _TrialRun()
+
+    def check_rows(batch: pa.RecordBatch, schema: TableSchema) -> pa.RecordBatch:
+        return fit(batch, schema, table.options.unfit_values, str(table))[0]
+
+    with open_source(table, run) as source:
+        findings = source.diagnose(check_rows, _last_schema(log) if has_bucket else None)
+        faults = [finding for finding in findings if (finding.fix or finding.fatal) and finding not in said]
         yield from faults
         if not passed(faults):
             return
-        summary = "answers"
-        if isinstance(table.source, SqlSourceConfig):
-            clock, key = reader.span(Request(task.now()), "initial", None).clock, reader.describe().key
-            summary = f"{table.strategy}, " + (f"key ({', '.join(key)})" if key else "no key")
-            if clock and table.strategy == "window":
-                summary += f", source clock {stamp(clock.now.replace(microsecond=0))} agrees"
+        summary = Finding(str(table), source.summary(run.now()))
     if has_warehouse:
-        yield from (denied := list(check_access(task)))
+        yield from (denied := list(check_access(target)))
         if denied:
             return
-    # Such a table's window starts from what its target holds.
-    needs_warehouse = table.strategy == "modified_since"
-    if has_bucket and (has_warehouse or not needs_warehouse):
-        try_folder(task)
-        unread = needs_warehouse and not task.log.length()
-        header, warnings = _planned(task, Request(task.now(), full=unread))
-        for warning in warnings:
-            if not any(_repeats(warning, finding) for finding in (*said, *faults)):
-                yield Finding(str(table), warning.removeprefix(f"{table}: "), fix="")
-        if has_warehouse:
-            yield from (targets := list(check_targets(task, header)))
-            if not passed(targets):
-                return
-        if unread:
-            yield Finding(str(table), "has never been read", f"sync-assets run {table} --full")
+    if not has_bucket or (source.plans_from_target and not has_warehouse):
+        yield summary
+        return
+
+    try_folder(log, run.now())
+    needs_full_run = not table.traits.starts_unasked and not log.length()
+    header = preview(log, target, run, Request(run.now(), full=needs_full_run)).header
+    yield from run.warnings
+    if has_warehouse:
+        yield from (of_targets := list(check_targets(log, target, header)))
+        if not passed(of_targets):
             return
-    yield Finding(str(table), summary)
+    if needs_full_run:
+        yield Finding(str(table), "has never been read", f"sync-assets run {table} --full")
+    else:
+        yield summary
 
 
-def _planned(task: Task, request: Request) -> tuple[Header, list[str]]:
-    """What a run would read, and the warnings that it would log first."""
-    logger, warnings = logging.Logger("doctor", logging.WARNING), BufferingHandler(_MOST_WARNINGS)
-    logger.addHandler(warnings)
-    extraction = plan(replace(task, logger=logger), request)
-    extraction.reader.close()
-    messages = [record.getMessage() for record in warnings.buffer]
-    # The source's own checks say when late commits are best effort.
-    reason = extraction.header.best_effort
-    return extraction.header, [message for message in messages if not (reason and reason in message)]
-
-
-def _repeats(warning: str, finding: Finding) -> bool:
-    """Whether a run's warning asks for what the finding already does."""
-    return bool(finding.fix) and str(finding.fix).rstrip(".").casefold() in warning.casefold()
+def _last_schema(log: Log) -> TableSchema | None:
+    """The schema of the newest entry. Damage to it is reported when the next read is planned."""
+    with suppress(Damaged):
+        if head := log.head():
+            return log.manifest(head).table_schema
+    return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from sync_assets.config import Config
 from sync_assets.errors import SyncError
+from sync_assets.landing.log import Log
 from sync_assets.landing.parts import PartWriter, with_lineage
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
@@ -13,15 +14,14 @@ from sync_assets.model.manifest import Header
 from sync_assets.model.window import REPLACING
 from sync_assets.settings.warehouse import WarehouseConfig
 from sync_assets.sources.base import Finding
-from sync_assets.sync.backlog import published_entry, stray_position
 from sync_assets.sync.doctor.bucket import scratch
-from sync_assets.sync.task import Task
+from sync_assets.sync.publication.backlog import published_entry, stray_position
 from sync_assets.warehouse import grants, position, shape, staging, trial
-from sync_assets.warehouse.catalog import inspect
 from sync_assets.warehouse.causes import NO_ASSUMEROLE, UNKNOWN, Refused
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.names import LEDGER
 from sync_assets.warehouse.sql import quote
+from sync_assets.warehouse.target import Target
 
 _CONNECT_SECONDS = 10
 _REPORT = "Nothing in your set-up explains this, so report it to the maintainers of sync-assets."
@@ -99,46 +99,46 @@ def _copy_fix(warehouse: Executor, error: Refused) -> str:
     return error.cause.remedy
 
 
-def check_access(task: Task) -> Iterator[Finding]:
+def check_access(target: Target) -> Iterator[Finding]:
     """The user's rights on the tables that an earlier run, or someone else, has made."""
-    place, user = task.place, grants.current_user(task.warehouse)
-    for table in grants.access(task.warehouse, place):
-        label = f"{place.schema}.{table.name}"
+    names, user = target.names, grants.current_user(target.warehouse)
+    for table in grants.access(target.warehouse, names):
+        label = f"{names.schema}.{table.name}"
         if not table.is_table:
             fix = "Rename or drop it, or choose another `target` in sync.yaml."
-            yield Finding(str(task.table), f"{label} exists, but is not a table", fix, fatal=True)
+            yield Finding(str(target.table), f"{label} exists, but is not a table", fix, fatal=True)
         elif table.lacking:
-            fix = f"GRANT {', '.join(table.lacking)} ON {place.sql(table.name)} TO {quote(user)};"
+            fix = f"GRANT {', '.join(table.lacking)} ON {names.sql(table.name)} TO {quote(user)};"
             if table.name != LEDGER and not table.may_alter:
-                fix = grants.for_altering(place, table.name, user)
-            yield Finding(str(task.table), f"{user} lacks {', '.join(table.lacking)} on {label}", fix, True)
+                fix = grants.for_altering(names, table.name, user)
+            yield Finding(str(target.table), f"{user} lacks {', '.join(table.lacking)} on {label}", fix, True)
 
 
-def check_targets(task: Task, header: Header) -> Iterator[Finding]:
+def check_targets(log: Log, target: Target, header: Header) -> Iterator[Finding]:
     """Whether the reading that `header` plans could be published."""
-    warehouse, place = task.warehouse, task.place
-    state = inspect(warehouse, place)
-    columns = place.targets(header.table_schema, marks=header.deletes == "mark")
-    to_alter = {place.layout_note}
+    warehouse, names = target.warehouse, target.names
+    state = target.inspect()
+    columns = names.columns(header.table_schema, marks=header.deletes == "mark")
+    to_alter = {names.layout_note}
     if position.COLUMNS.keys() - state.position_columns:
-        to_alter.add(place.position)
+        to_alter.add(names.position)
     for name, held in state.targets.items():
         if held:
             change = shape.needed_change(
-                warehouse, place, name, held, columns[name], header.mode in REPLACING
+                warehouse, names, name, held, columns[name], header.mode in REPLACING
             )
             if change.add or change.widen or change.retype:
                 to_alter.add(name)
-    if state.position.entry and not published_entry(task, state.position):
-        raise stray_position(task, state.position)
-    for table in grants.access(warehouse, place):
+    if state.position.entry and not published_entry(log, state.position):
+        raise stray_position(target.table, log, state.position)
+    for table in grants.access(warehouse, names):
         due = table.name in to_alter
         if not table.may_alter and (due or table.name in state.targets):
             user = grants.current_user(warehouse)
             yield Finding(
-                str(task.table),
-                f"{place.schema}.{table.name} belongs to {table.owner}, so {user} cannot alter it"
+                str(target.table),
+                f"{names.schema}.{table.name} belongs to {table.owner}, so {user} cannot alter it"
                 + (", as the next run must" if due else " when its columns change"),
-                grants.for_altering(place, table.name, user),
+                grants.for_altering(names, table.name, user),
                 fatal=due,
             )

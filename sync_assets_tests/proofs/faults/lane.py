@@ -57,7 +57,7 @@ class Lane(ExitStack):
     def __init__(self, world, via, clock):
         super().__init__()
         self._world, self._via, self._clock = world, via, clock
-        self._log = world.task().log
+        self._log = world.log()
         path = world.path.with_name(f"{via}.yaml")
         path.write_text(yaml.safe_dump({**world.document, "warehouse": WAREHOUSES[via]}))
         self._env = {**world.env, "SYNC_CONFIG": str(path)}

@@ -21,7 +21,7 @@ WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnu
 
 def live(site):
     def sync(name, until_hour, full=False):
-        publish(site.task(name, until_hour), site.extract(name, until_hour, full))
+        publish(*site.parts(name, until_hour), site.extract(name, until_hour, full))
 
     for id, note in enumerate(("naïve ☃", "to be updated", "to be deleted", "to be changed unstamped"), 1):
         site.put_order(id, note, 0.5)
@@ -36,7 +36,7 @@ def live(site):
     site.world.source(
         "DELETE FROM shop.orders WHERE id = 3; UPDATE shop.orders SET note = 'repaired' WHERE id = 4"
     )
-    verify(site.task("shop", 3), repair=True)
+    verify(*site.parts("shop", 3), repair=True)
     site.put_order(5, "x" * 70_000, 3.5)
     site.extract("shop", 4)
 

@@ -1,10 +1,11 @@
 """The installation that a format's fixture comes from: one SQL table and one OneRoster collection."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from sync_assets.run import Run
+from sync_assets.sources.planning import Request
 from sync_assets.sync.extract import extract
-from sync_assets.sync.readers import Request
+from sync_assets_tests.world import Parts
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
 LOGIN = ("id", "s3cret")
@@ -45,12 +46,16 @@ class Site:
         world.document["sources"] |= {"shop": common | shop, "school": common | school}
         world.configure()
 
-    def task(self, name, at_hour=24):
+    def parts(self, name, at_hour=24):
         [table] = self.world.config.select([name])
-        return replace(self.world.connections.task(table, self.world.logger), now=lambda: hour(at_hour))
+        return Parts(
+            self.world.connections.log(table),
+            self.world.connections.target(table),
+            Run(self.world.logger, now=lambda: hour(at_hour)),
+        )
 
     def extract(self, name, until_hour, full=False):
-        return extract(self.task(name, until_hour), Request(hour(until_hour), full=full))
+        return extract(*self.parts(name, until_hour), Request(hour(until_hour), full=full))[0]
 
     def put_order(self, id, note, at_hour):
         self.world.source(

@@ -12,12 +12,11 @@ import pytest
 from sync_assets.errors import LostRace, SyncError
 from sync_assets.model.window import floor
 from sync_assets.settings.warehouse import WarehouseConfig
+from sync_assets.sources.planning import Request
 from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync.extract import extract
 from sync_assets.sync.prune import prune
 from sync_assets.sync.publish import publish
-from sync_assets.sync.readers import Request
-from sync_assets.sync.readers.sql import SqlReader
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify
 from sync_assets.warehouse import open_warehouse
@@ -61,25 +60,22 @@ class Pipeline(ExitStack):
         self._pruned_below = 0
         ask = SqlSource.clock
         self.enter_context(patch.object(SqlSource, "clock", lambda real: self.source.as_modelled(ask(real))))
-        self.enter_context(patch.object(SqlReader, "read", trapped_read(SqlReader.read)))
+        self.enter_context(patch.object(SqlSource, "read", trapped_read(SqlSource.read)))
 
     def run(self, operation, choice=0, trap=None, *, rival=False):
         """Returns the failure, if any. A rival runs within another operation, on the other executor."""
         trap = trap or Trap()
-        task = replace(
-            self.world.task(now=lambda: self.source.worker_now),
-            warehouse=self._warehouses[rival],
-            run_id=str(next(self._runs)),
-        )
+        parts = self.world.parts(now=lambda: self.source.worker_now).through(self._warehouses[rival])
+        parts = parts._replace(run=replace(parts.run, id=str(next(self._runs))))
         entry = self._entry(choice)
         excuses, failure = self._excuses(operation, entry), None
         try:
-            getattr(self, f"_{operation}")(trap.set_in(task), choice)
+            getattr(self, f"_{operation}")(trap.set_in(parts), choice)
             self.promises.handled = False
         except SyncError as error:
             failure = error
         if isinstance(failure, Injected):
-            task.warehouse.close()
+            parts.target.warehouse.close()
         elif failure:
             excuses += self._excuses(operation, entry)
             raced = isinstance(failure, LostRace) and trap.sprung
@@ -116,7 +112,7 @@ class Pipeline(ExitStack):
         self.configure(key="id" if self._options.get("key") == ["code", "id"] else ["code", "id"])
         if self.promises.landed.entries:
             with pytest.raises(SyncError, match="`key` changed"):
-                extract(self.world.task(), Request(self.source.now))
+                extract(*self.world.parts(), Request(self.source.now))
         if landed_first:
             assert not self.run("full_extract")
         assert not self.run("full")
@@ -156,7 +152,7 @@ class Pipeline(ExitStack):
         log = promises.landed.log
         assert log.chain(range(1, log.length() + 1)) == list(promises.landed.entries.values())
         # S3 dates its objects by the real clock.
-        prune(self.world.task(now=lambda: datetime.now(UTC) + timedelta(days=3)), timedelta(0))
+        prune(*self.world.parts(now=lambda: datetime.now(UTC) + timedelta(days=3)), timedelta(0))
         assert left_behind(self.world) == []
         self.drop_target()
         with patch.object(
@@ -190,59 +186,61 @@ class Pipeline(ExitStack):
         entries = self.promises.landed.entries
         return entries[len(entries) - back % len(entries)] if entries else None
 
-    def _extract(self, task, _choice, request=None):
+    def _extract(self, parts, _choice, request=None):
         request = request or Request(floor(self.source.worker_now, EVERY), current=True)
         faults, began = self._clock_faults(request.full), self.source.now
         opened = [transaction.began for transaction in self.source.open]
-        entry = extract(task, request)
+        entry = extract(*parts, request)[0]
         assert not faults, f"Loud: a read went ahead although {faults}"
         if entry.mode == "delta":
-            due = min(request.end, min([began, *opened]) - task.table.source.settle)
+            due = min(request.end, min([began, *opened]) - parts.target.table.source.settle)
             assert entry.complete_until >= due, f"No gap: {entry} stops short of {due}"
         return entry
 
-    def _tick(self, task, choice, request=None):
-        entry = self._extract(task, choice, request)
-        assert publish(task, entry).position >= entry.number
+    def _tick(self, parts, choice, request=None):
+        entry = self._extract(parts, choice, request)
+        assert publish(*parts, entry).position >= entry.number
 
-    def _backfill(self, task, choice):
+    def _backfill(self, parts, choice):
         end = floor(self.source.worker_now, EVERY) - choice % 4 * EVERY
-        self._tick(task, choice, Request(end, end - (1 + choice) * EVERY))
+        self._tick(parts, choice, Request(end, end - (1 + choice) * EVERY))
 
-    def _full(self, task, choice):
-        self.promises.asked_for_full.add(task.run_id)
-        self._tick(task, choice, Request(floor(self.source.worker_now, EVERY), full=True))
+    def _full(self, parts, choice):
+        self.promises.asked_for_full.add(parts.run.id)
+        self._tick(parts, choice, Request(floor(self.source.worker_now, EVERY), full=True))
 
-    def _full_extract(self, task, choice):
-        self.promises.asked_for_full.add(task.run_id)
-        self._extract(task, choice, Request(floor(self.source.worker_now, EVERY), full=True))
+    def _full_extract(self, parts, choice):
+        self.promises.asked_for_full.add(parts.run.id)
+        self._extract(parts, choice, Request(floor(self.source.worker_now, EVERY), full=True))
 
-    def _load(self, task, choice):
+    def _load(self, parts, choice):
         if entry := self._entry(choice):
-            assert publish(task, entry).position >= entry.number
+            assert publish(*parts, entry).position >= entry.number
 
-    def _replay(self, task, choice):
+    def _replay(self, parts, choice):
         if entry := self._entry(choice):
-            replay(task, task.log.files(entry).url())
+            replay(*parts, parts.log.files(entry).url())
 
-    def _verify(self, task, _choice):
-        found = verify(task).differences
-        if not task.warehouse.trap.sprung:
+    def _verify(self, parts, _choice):
+        found = verify(*parts).differences
+        if not parts.target.warehouse.trap.sprung:
             assert (found.missing, found.extra, found.different) == self.promises.differences()
 
-    def _repair(self, task, _choice):
-        assert self._differences_after_repair(task, keys_only=False) == (0, 0, 0)
+    def _repair(self, parts, _choice):
+        assert self._differences_after_repair(parts, keys_only=False) == (0, 0, 0)
 
-    def _deletes(self, task, _choice):
-        assert self._differences_after_repair(task, keys_only=True)[:2] == (0, 0), "a key is missing or extra"
+    def _deletes(self, parts, _choice):
+        assert self._differences_after_repair(parts, keys_only=True)[:2] == (0, 0), (
+            "a key is missing or extra"
+        )
 
-    def _differences_after_repair(self, task, keys_only):
-        assert verify(task, repair=True, keys_only=keys_only, allow_drop=True).equal
+    def _differences_after_repair(self, parts, keys_only):
+        assert verify(*parts, repair=True, keys_only=keys_only, allow_drop=True).equal
         self.promises.handled = False
         self.promises.check()
-        return (0, 0, 0) if task.warehouse.trap.sprung else self.promises.differences()
+        return (0, 0, 0) if parts.target.warehouse.trap.sprung else self.promises.differences()
 
-    def _prune(self, task, _choice):
+    def _prune(self, parts, _choice):
         entries = self.promises.landed.entries.values()
         self._pruned_below = max((e.number for e in entries if e.replaces and e.number > 1), default=0)
-        prune(task, timedelta(0))
+        prune(*parts, timedelta(0))

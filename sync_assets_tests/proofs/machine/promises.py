@@ -9,7 +9,7 @@ from sync_assets_tests.proofs.oracle import Landed, look
 class Promises:
     def __init__(self, world, source):
         self._world, self._source = world, source
-        self.landed = Landed(world.task().log)
+        self.landed = Landed(world.log())
         self.asked_for_full = set()
         self.dropped = False
         self.handled = False
@@ -82,7 +82,7 @@ class Promises:
         earliest, latest = min(pending), max(pending)
         settled = [key for key, change in rows.items() if not earliest <= wall(change.stamp) <= latest]
         unwanted = held.keys()
-        if self._world.task().table.options.deletes == "remove":
+        if self._world.parts().target.table.options.deletes == "remove":
             unwanted = {key for (key,) in self._world.target("SELECT id FROM items")}
         return (
             sum(key not in held for key in settled),

@@ -43,19 +43,23 @@ class Trap:
             self.sprung = True
             self._spring(self)
 
-    def set_in(self, task):
-        folder = task.log.folder
+    def set_in(self, parts):
+        folder = parts.log.folder
         log = Log(replace(folder, client=_S3(folder.client, self)))
-        return replace(task, log=log, warehouse=_Warehouse(task.warehouse, self))
+        return parts._replace(
+            log=log,
+            target=replace(parts.target, warehouse=_Warehouse(parts.target.warehouse, self)),
+            run=_Run(parts.run, self),
+        )
 
 
 def trapped_read(read):
-    """For SqlReader.read."""
+    """For SqlSource.read."""
 
-    def reading(reader, *arguments):
-        trap = reader.task.warehouse.trap
+    def reading(source, *arguments):
+        trap = source.run.trap
         trap.reach("read", "before")
-        yield from read(reader, *arguments)
+        yield from read(source, *arguments)
         trap.reach("read", "after")
 
     return reading
@@ -67,6 +71,16 @@ class _Trapped:
 
     def __getattr__(self, name):
         self.trap.reach(None, "before")
+        return getattr(self._real, name)
+
+
+class _Run:
+    """Takes the trap to the source."""
+
+    def __init__(self, real, trap):
+        self._real, self.trap = real, trap
+
+    def __getattr__(self, name):
         return getattr(self._real, name)
 
 

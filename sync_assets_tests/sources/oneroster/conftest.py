@@ -1,4 +1,5 @@
 import json
+import logging
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -9,8 +10,9 @@ from sync_assets.config import load_config
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.window import Window
+from sync_assets.run import Run
 from sync_assets.sources.oneroster.evidence import rebuild
-from sync_assets.sources.oneroster.source import OneRosterSource
+from sync_assets.sources.opening import open_source
 
 SECRET = "s3cr3t/of+the client"
 
@@ -42,7 +44,7 @@ class Api:
         return load_config(path)
 
     def source(self, name="users", **options):
-        return OneRosterSource(self.config({name: options}).tables[0])
+        return open_source(self.config({name: options}).tables[0], Run(logging.getLogger("test")))
 
     def keep(self, name, data):
         assert name not in self.files
@@ -54,7 +56,7 @@ class Api:
         self.files.clear()
         with self.source(name, **options) as source:
             schema = source.describe()
-            rows = pa.Table.from_batches(source.read(window, self.keep), arrow_schema(schema.columns))
+            rows = pa.Table.from_batches(source.read_rows(window, self.keep), arrow_schema(schema.columns))
         again = rebuild(schema, window, sorted(self.files, reverse=True), self.files.__getitem__)
         assert pa.Table.from_batches(again, rows.schema).equals(rows)
         return rows

@@ -8,6 +8,7 @@ import pytest
 
 from sync_assets.errors import ConfigError, SyncError, TransientError
 from sync_assets.local.oneroster.wire import Reply, failure
+from sync_assets.model.mark import Span
 from sync_assets.model.window import Window
 from sync_assets.sources.oneroster import client
 
@@ -17,7 +18,7 @@ def test_describing_a_table_needs_no_secret_and_no_request(api, server):
 
     with api.source() as source:
         assert source.describe().key == ("sourced_id",)
-        assert source.filter(Window()) == "GET /ims/oneroster/rostering/v1p2/users/"
+        assert source.query(Span()) == "GET /ims/oneroster/rostering/v1p2/users/"
     assert server.request_count == 0
 
 
@@ -184,7 +185,7 @@ def test_cancel_ends_a_read_that_is_waiting(api, server, stuck_in):
     server.before = stall
     source = api.source()
     with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(list, source.read(Window(), api.keep))
+        reading = pool.submit(list, source.read_rows(Window(), api.keep))
         asked.wait()
         fetchers = [thread for thread in threading.enumerate() if thread.name == "oneroster-fetch"]
         source.cancel()
@@ -203,7 +204,7 @@ def test_the_next_page_is_fetched_while_one_is_landed_but_not_the_whole_table(ap
     api.on_request(2, second.set)
 
     with api.source(page_size=2) as source:
-        batches = source.read(Window(), lambda *_: second.wait(60))
+        batches = source.read_rows(Window(), lambda *_: second.wait(60))
         next(batches)
         assert second.is_set()
     assert len(server.requests) < 15

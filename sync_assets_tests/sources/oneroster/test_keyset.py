@@ -7,6 +7,7 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.wire import Reply
+from sync_assets.model.mark import Span
 from sync_assets.model.window import Window
 from sync_assets.sources.oneroster.order import first_descent
 
@@ -49,7 +50,9 @@ def test_every_request_has_the_same_window_and_offset_zero(api, server):
         f"{window} AND sourcedId>='u4'",
     ]
     assert {(r.query["sort"], r.query["offset"]) for r in server.requests} == {("sourcedId", "0")}
-    assert api.source().filter(HOUR) == f"GET /ims/oneroster/rostering/v1p2/users/ filter={window}"
+    assert (
+        api.source().query(Span(window=HOUR)) == f"GET /ims/oneroster/rostering/v1p2/users/ filter={window}"
+    )
 
 
 @pytest.mark.parametrize("microseconds", [0, 1, 999, 1000, 1001])

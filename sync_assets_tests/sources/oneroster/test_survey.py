@@ -7,6 +7,7 @@ import pytest
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.wire import failure
 from sync_assets.model.window import Window
+from sync_assets.sources.base import accept_rows
 from sync_assets.sources.oneroster.collections import COLLECTIONS
 from sync_assets.sources.oneroster.discover import discover
 
@@ -18,7 +19,7 @@ def discovered(api):
 def test_a_healthy_server_needs_no_fix(api, server):
     api.numbered_users(3)
 
-    findings = api.source().diagnose()
+    findings = api.source().diagnose_connection()
 
     assert [(f.subject, f.fix) for f in findings] == [("token", None), ("server", None), ("clock", None)]
     assert [request.query["limit"] for request in server.requests] == ["1"]
@@ -30,15 +31,15 @@ def test_a_wrong_path_fails_its_own_sample_and_not_the_source(api, server):
 
     source = api.source("pupils", path=path, parent="classes")
 
-    assert not any(finding.fatal for finding in source.diagnose())
+    assert not any(finding.fatal for finding in source.diagnose_connection())
     with pytest.raises(SyncError, match="classes/c1/pupils.*`path`"):
-        list(source.sample(Window(), source.describe()))
+        source.sample(Window(), source.describe(), accept_rows)
 
 
 def test_a_wrong_secret_is_fatal(api):
     api.settings["client_secret"] = "not-the-secret"
 
-    [finding] = api.source().diagnose()
+    [finding] = api.source().diagnose_connection()
 
     assert (finding.subject, finding.fatal) == ("token", True)
     assert "client_secret" in finding.detail
@@ -49,7 +50,7 @@ def test_a_wrong_clock_is_reported(api, server, minutes, fatal):
     date = format_datetime(datetime.now(UTC) + timedelta(minutes=minutes), usegmt=True)
     server.after = lambda _, reply: replace(reply, headers={"Date": date})
 
-    finding = api.source().diagnose()[-1]
+    finding = api.source().diagnose_connection()[-1]
 
     assert (finding.subject, finding.fatal, bool(finding.fix)) == ("clock", fatal, True)
     assert ("behind" if minutes < 0 else "ahead") in finding.detail

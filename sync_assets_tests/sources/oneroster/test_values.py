@@ -14,7 +14,7 @@ from sync_assets.sources.oneroster.page import MAX_DEPTH
 
 def fitted(source, policy, window=None):
     """The last batch of a read and its originals, after the table's policy."""
-    batches = source.read(window or Window(), lambda name, data: None)
+    batches = source.read_rows(window or Window(), lambda name, data: None)
     return [fit(batch, source.describe(), policy, "api.t") for batch in batches][-1]
 
 
@@ -279,7 +279,7 @@ def test_a_read_of_keys_only_has_just_those_columns(api, server):
     source = api.source()
     keys = source.describe().keys_only()
 
-    [batch] = source.read(Window(), api.keep, keys)
+    [batch] = source.read_rows(Window(), api.keep, keys)
 
     assert batch.schema == arrow_schema(keys.columns)
     assert batch.to_pylist() == [{"sourced_id": "a", "_key_1": "a|"}]

@@ -1,6 +1,7 @@
 """A schema of its own on a real server, and sources that read it through one driver."""
 
 import importlib.util
+import logging
 import os
 import platform
 import time
@@ -15,10 +16,11 @@ from sqlalchemy import make_url
 
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.bounds import Bounds
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
+from sync_assets.sources import opening
 from sync_assets.sources.sql.drivers.odbc import connection_string, sql_server_options
 from sync_assets.sources.sql.settings import SqlSourceConfig
-from sync_assets.sources.sql.source import SqlSource
 
 POSTGRES = ["postgresql+psycopg", "postgresql+pyodbc"]
 SQL_SERVER = ["mssql+pyodbc", "mssql+mssqlpython"]
@@ -74,7 +76,9 @@ def source_config(url, **settings):
 def open_source(url, listed_as, settings=None, **options):
     options = options if "cursor" in options else {"strategy": "snapshot", **options}
     source = source_config(url, tables={listed_as: options}, **(settings or {}))
-    return SqlSource(TableConfig("shop", "t", listed_as, source, source.tables[listed_as]))
+    return opening.open_source(
+        TableConfig("shop", "t", listed_as, source, source.tables[listed_as]), Run(logging.getLogger("test"))
+    )
 
 
 def connect(url):
@@ -88,7 +92,7 @@ def connect(url):
 
 
 def read(source, bounds=EVERYTHING, part=None):
-    return pa.Table.from_batches(source.read(bounds, part), arrow_schema(source.describe().columns))
+    return pa.Table.from_batches(source.read_rows(bounds, part), arrow_schema(source.describe().columns))
 
 
 def ids(source, bounds=EVERYTHING, part=None):

@@ -92,7 +92,7 @@ def test_so_does_one_of_a_foreign_table(db):
 def test_the_key_check_and_the_cuts_see_the_reloaded_rows_too(db):
     db.table("id int, n int")
     source = described(db, key="id", slices=2)
-    assert len(behind(db, RELOAD, lambda: source.slices(Bounds()))) == 2
+    assert len(behind(db, RELOAD, lambda: source.slices_within(Bounds()))) == 2
     with pytest.raises(SyncError, match="not unique"):
         behind(db, [*RELOAD, RELOAD[1]], lambda: source.check_key(Bounds()))
 
@@ -130,7 +130,7 @@ def test_a_column_that_is_widened_after_describing_is_read_again_and_whole(db, u
     if not uncommitted:
         db.run(*widen)
     with pytest.raises(TransientError):
-        behind(db, widen if uncommitted else [], lambda: next(source.read(Bounds())))
+        behind(db, widen if uncommitted else [], lambda: next(source.read_rows(Bounds())))
     assert read(db.source())["v"].to_pylist() == [long]
 
 

@@ -56,7 +56,7 @@ def test_a_prepared_transaction_counts_from_before_its_stamps(db, source):
 def test_our_own_reads_and_other_databases_do_not_count(db, source):
     db.table("v text", name="big")
     db.run("INSERT INTO $.big SELECT repeat('x', 1000000) FROM generate_series(1, 20)")
-    reading = db.source("$.big").read(Bounds())
+    reading = db.source("$.big").read_rows(Bounds())
     next(reading)
     db.url = db.url.set(database="template1")
     db.run("BEGIN", "SELECT txid_current()", on=db.connect())

@@ -131,7 +131,7 @@ def test_a_snapshot_needs_neither_key_nor_the_default_cursor(db):
 def test_a_projection_reads_only_the_key_and_its_comparison_key(db):
     db.table("code varchar(5) PRIMARY KEY, note varchar(10)", "'a', 'b'")
     source = db.source()
-    [batch] = source.read(Bounds(), schema=source.describe().keys_only())
+    [batch] = source.read_rows(Bounds(), schema=source.describe().keys_only())
     assert batch.to_pylist() == [{"code": "a", "_key_1": "a|"}]
 
 

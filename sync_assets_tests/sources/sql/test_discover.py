@@ -1,5 +1,6 @@
 """What `discover` prints is pasted into sync.yaml as it is, and must load."""
 
+import logging
 import re
 from textwrap import indent
 
@@ -11,7 +12,8 @@ from sync_assets.cli.discover import discover
 from sync_assets.config import load_config
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.model.bounds import Bounds
-from sync_assets.sources.sql.source import SqlSource
+from sync_assets.run import Run
+from sync_assets.sources.opening import open_source
 from sync_assets.sync.guards import check_options
 from sync_assets_tests.sources.sql.servers import read, through
 
@@ -46,10 +48,10 @@ def paste(db, tmp_path, monkeypatch):
         path.write_text(head + indent("\n".join([first, *lines]), "    "))
         rows = {}
         for table in load_config(path).select(["shop"]):
-            with SqlSource(table) as source:
+            with open_source(table, Run(logging.getLogger("test"))) as source:
                 check_options(table, source.describe())
                 source.check_key(Bounds())
-                parts = source.slices(Bounds())
+                parts = source.slices_within(Bounds())
                 name = table.name.removeprefix(f"{db.schema}_")
                 rows[name] = [row for part in parts for row in read(source, part=part).to_pylist()]
         return "\n".join(lines).replace(f"{db.schema}.", ""), rows

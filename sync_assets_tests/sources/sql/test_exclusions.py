@@ -4,10 +4,11 @@ import logging
 
 import pytest
 
+from sync_assets.run import Run
 from sync_assets.settings import TableConfig
+from sync_assets.sources.opening import open_source
 from sync_assets.sources.sql import exclusions
 from sync_assets.sources.sql.postgres import Postgres
-from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.sources.sql.servers import source_config, through
 
 BOTH = through(["postgresql+psycopg", "mssql+mssqlpython"])
@@ -20,7 +21,9 @@ def config_of(db, tables, **settings):
 
 def findings(config, place=0):
     listed_as = list(config.tables)[place]
-    with SqlSource(TableConfig("shop", "t", listed_as, config, config.tables[listed_as])) as source:
+    with open_source(
+        TableConfig("shop", "t", listed_as, config, config.tables[listed_as]), Run(logging.getLogger("test"))
+    ) as source:
         return source.config_findings()
 
 

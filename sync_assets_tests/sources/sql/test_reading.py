@@ -36,7 +36,7 @@ def block_table(db):
 def test_batches_stay_bounded_and_values_whole_when_rows_suddenly_get_wide(db):
     wide_table(db, narrow=5_000, wide=80)
     before, held, sizes, lengths = pa.total_allocated_bytes(), [], [], []
-    for batch in db.source().read(Bounds()):
+    for batch in db.source().read_rows(Bounds()):
         held.append(pa.total_allocated_bytes() - before)
         sizes.append(batch.nbytes)
         lengths += pc.binary_length(batch["v"]).to_pylist()
@@ -62,7 +62,7 @@ def test_a_read_sees_one_moment_and_the_next_read_sees_what_committed_meanwhile(
         pytest.skip("the database does not allow snapshot isolation")
     wide_table(db, narrow=0, wide=40)
     source = db.source()
-    reading = source.read(Bounds())
+    reading = source.read_rows(Bounds())
     seen = next(reading)["id"].to_pylist()
     db.run("UPDATE $.t SET id = 41 WHERE id = 1", "INSERT INTO $.t VALUES (42, '')")
     assert sorted(seen + [i for batch in reading for i in batch["id"].to_pylist()]) == list(range(1, 41))
@@ -88,7 +88,9 @@ def test_slices_are_read_side_by_side_from_one_object(db):
         return ids(source, part=part)
 
     with ThreadPoolExecutor(4) as pool:
-        assert [i for some in pool.map(one, source.slices(Bounds())) for i in some] == list(range(1, 1_000))
+        assert [i for some in pool.map(one, source.slices_within(Bounds())) for i in some] == list(
+            range(1, 1_000)
+        )
 
 
 def test_cancel_ends_every_waiting_query_on_the_server(db):
@@ -110,7 +112,7 @@ def test_cancel_ends_every_waiting_query_on_the_server(db):
 def test_a_read_that_is_cancelled_between_batches_fails_rather_than_ends(db):
     wide_table(db, narrow=0, wide=40)
     source = db.source()
-    reading = source.read(Bounds())
+    reading = source.read_rows(Bounds())
     next(reading)
     source.cancel()
     with pytest.raises(SyncError, match="cancelled"):
@@ -138,7 +140,7 @@ def test_the_timeout_does_not_bound_a_read_that_keeps_delivering(db):
 def test_closing_a_read_ends_its_query_and_leaving_the_source_ends_every_session(db):
     wide_table(db, narrow=0, wide=40)
     with db.source() as source:
-        reading = source.read(Bounds())
+        reading = source.read_rows(Bounds())
         next(reading)
         assert ours(db, "state <> 'idle'")
         reading.close()
@@ -152,7 +154,7 @@ def test_closing_a_read_ends_its_query_and_leaving_the_source_ends_every_session
 def test_a_lost_connection_is_a_passing_fault_and_the_source_reads_again(db):
     wide_table(db, narrow=0, wide=40)
     source = db.source()
-    reading = source.read(Bounds())
+    reading = source.read_rows(Bounds())
     next(reading)
     db.run(*(f"SELECT pg_terminate_backend({pid}, 10000)" for (pid,) in ours(db)))
     with pytest.raises(TransientError):

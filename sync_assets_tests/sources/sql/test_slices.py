@@ -9,7 +9,7 @@ from sync_assets_tests.sources.sql.servers import SQL_SERVER, ids, through
 
 
 def parts_of(source, count=None):
-    stored = [part.model_dump_json() for part in source.slices(Bounds(), count)]
+    stored = [part.model_dump_json() for part in source.slices_within(Bounds(), count)]
     return [Slice.model_validate_json(part) for part in stored]
 
 
@@ -67,7 +67,7 @@ def test_few_rows_give_fewer_ranges(db, rows, expected):
 
 def test_a_large_table_is_cut_from_a_sample(db, monkeypatch):
     db.needs_sql_server("UPDATE STATISTICS")
-    monkeypatch.setattr("sync_assets.sources.sql.source.SAMPLE_ROWS", 4_000)
+    monkeypatch.setattr("sync_assets.sources.sql.slicer.SAMPLE_ROWS", 4_000)
     db.table("id int PRIMARY KEY, filler char(200)")
     db.fill("n, ''", 9_000)
     db.run(db.pick("ANALYZE $.t", "UPDATE STATISTICS $.t"))
@@ -98,15 +98,15 @@ def test_the_users_clauses_are_checked_and_read_within_the_bounds(db):
     db.table("id int PRIMARY KEY, changed stamp", "1, '2026-01-01'", "2, '2026-01-01'", "3, '2020-01-01'")
     source = db.source(cursor="changed", slices=["id = 1 OR id = 3 -- why?", "id >= 2 AND '%?' <> ''"])
     bounds = Bounds(low=datetime(2025, 1, 1))
-    assert [ids(source, bounds, part) for part in source.slices(bounds, count=9)] == [[1], [2]]
+    assert [ids(source, bounds, part) for part in source.slices_within(bounds, count=9)] == [[1], [2]]
     with pytest.raises(SyncError, match=r"1 row matches more than one of the `slices` \(keys: 3\)"):
-        source.slices(Bounds())
+        source.slices_within(Bounds())
 
 
 def test_rows_in_no_clause_and_in_two_are_counted_with_sample_keys(db):
     db.table("id int PRIMARY KEY, region int NULL")
     db.fill("n, CASE WHEN n > 2 THEN n END", 9)
     with pytest.raises(SyncError) as caught:
-        db.source(slices=["region > 0", "region < 100"]).slices(Bounds())
+        db.source(slices=["region > 0", "region < 100"]).slices_within(Bounds())
     assert "2 rows match none of the `slices` (keys: 1; 2)" in str(caught.value)
     assert "7 rows match more than one of the `slices` (keys: 3; 4; 5; 6; 7)" in str(caught.value)

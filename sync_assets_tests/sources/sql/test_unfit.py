@@ -32,7 +32,7 @@ OUT_OF_RANGE = [
 def fitted(source, policy):
     """The rows by id, and the originals."""
     rows, originals = {}, []
-    for read in source.read(EVERYTHING):
+    for read in source.read_rows(EVERYTHING):
         batch, changed = fit(read, source.describe(), policy, "shop.t")
         assert batch.schema == arrow_schema(source.describe().columns)
         rows |= {row.pop("id"): row for row in batch.to_pylist()}
@@ -81,7 +81,7 @@ def test_a_value_of_a_column_that_was_widened_meanwhile_is_not_given_up(db):
     source = db.source()
     for name, narrow in (("n", Type(kind="int32")), ("d", Type(kind="decimal", precision=4, scale=2))):
         with pytest.raises(SyncError, match=f"column {name} "):
-            list(source.read(EVERYTHING, schema=TableSchema(columns=(Column(name=name, type=narrow),))))
+            list(source.read_rows(EVERYTHING, schema=TableSchema(columns=(Column(name=name, type=narrow),))))
 
 
 def batch_of(type_, values):

@@ -170,7 +170,7 @@ def test_a_memory_optimized_table_is_cut_without_a_sample(wire, source):
     )
     wire.table([ID], lambda sql: refusal if "TABLESAMPLE" in sql else result(("5",)), in_memory=1)
     wire.answers["FROM sys.partitions"] = result((1_000_000,))
-    assert [str(part) for part in source.slices(Bounds(), 2)] == ["id < 5", "5 <= id"]
+    assert [str(part) for part in source.slices_within(Bounds(), 2)] == ["id < 5", "5 <= id"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ if the last period noted its key with another stamp. So a row that changed once 
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -17,9 +16,6 @@ from sync_assets.landing.log import Log
 from sync_assets.landing.parts import PartWriter, read_part
 from sync_assets.model.bounds import window_bounds
 from sync_assets.model.manifest import Header, Manifest
-
-REACH = timedelta(days=1)
-"""How far past the source's clock a tail reaches. Later stamps are not those of a busy row."""
 
 MOST_KEYS = 100_000
 """The rows of a larger tail cannot all be noted, so the rest are landed, and read again by their window."""
@@ -39,7 +35,7 @@ def noted_stamps(log: Log, previous: Manifest | None) -> Stamps:
     return {}
 
 
-class Sieve:
+class TailFilter:
     """Takes the tail out of one slice's batches, except for its busy rows."""
 
     def __init__(self, header: Header, before: Stamps, notes: PartWriter, slices: int) -> None:
@@ -48,22 +44,22 @@ class Sieve:
         self._match, self._cursor = schema.match, schema.cursor
         self._before, self._notes, self._room = before, notes, MOST_KEYS // slices
 
-    def sift(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        places = self._places_in_tail(batch.column(self._cursor))[: self._room]
-        if not len(places):
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        indices = self._indices_in_tail(batch.column(self._cursor))[: self._room]
+        if not len(indices):
             return batch
-        self._room -= len(places)
+        self._room -= len(indices)
         noted = pa.record_batch(
-            [batch.column(name).take(places) for name in (*self._match, self._cursor)],
+            [batch.column(name).take(indices) for name in (*self._match, self._cursor)],
             names=[*(f"key_{i}" for i in range(len(self._match))), "stamp"],
         )
         self._notes.write(noted)
         lands = [True] * batch.num_rows
-        for place, row in zip(places.to_pylist(), _rows(noted), strict=True):
-            lands[place] = self._before.get(row[:-1], row[-1]) != row[-1]
+        for index, row in zip(indices.to_pylist(), _rows(noted), strict=True):
+            lands[index] = self._before.get(row[:-1], row[-1]) != row[-1]
         return batch.filter(pa.array(lands))
 
-    def _places_in_tail(self, cursor: pa.Array) -> pa.Array:
+    def _indices_in_tail(self, cursor: pa.Array) -> pa.Array:
         cursor = cursor.cast(pa.timestamp("us")) if pa.types.is_date(cursor.type) else cursor
         past = pc.greater_equal(cursor, pa.scalar(self._bounds.high, cursor.type))
         if self._bounds.low:
@@ -75,6 +71,6 @@ class Sieve:
 
 
 def _rows(batch: pa.RecordBatch) -> list[tuple[object, ...]]:
-    """Text is taken as bytes, since it has not been checked yet and may not be UTF-8."""
+    """The rows as tuples. Text is taken as bytes, since it has not been checked yet and may not be UTF-8."""
     columns = (c.view(pa.binary()) if pa.types.is_string(c.type) else c for c in batch.columns)
     return list(zip(*(column.to_pylist() for column in columns), strict=True))

@@ -7,21 +7,24 @@ import pyarrow.compute as pc
 
 from sync_assets.errors import SyncError
 from sync_assets.landing.checkpoint import Receipt
-from sync_assets.landing.log import new_extraction
+from sync_assets.landing.log import Log, new_extraction
 from sync_assets.landing.parts import PartWriter, read_part, with_lineage
 from sync_assets.landing.store import Folder
 from sync_assets.landing.uploads import Uploads
 from sync_assets.model.arrow import arrow_schema
 from sync_assets.model.manifest import Entry, File, Header, Manifest
+from sync_assets.run import Run
+from sync_assets.sources.base import Source
 from sync_assets.sync import guards
-from sync_assets.sync.extract import commit, manifest_of
-from sync_assets.sync.task import Task
+from sync_assets.sync.extraction.commit import commit_entry, manifest_of
 from sync_assets.warehouse.diff import ROW
 from sync_assets.warehouse.diff_by_key import KeyedDiff
 
 
 def land_repair(
-    task: Task,
+    source: Source,
+    log: Log,
+    run: Run,
     header: Header,
     head: Entry,
     reading: Manifest,
@@ -31,10 +34,10 @@ def land_repair(
 ) -> Entry:
     """Commit the entry after `head`. The comparison left out every key that was published since the reading."""
     dropped, of = diff.share_to_delete()
-    guards.check_absence_is_real(task.table, header.restrictions or (), dropped)
+    guards.check_absence_is_real(source.table, header.restrictions or (), dropped)
     if not allow_drop:
-        guards.check_drop(task.table, "repair", dropped, of)
-    previous = task.log.manifest(head)
+        guards.check_drop(source.table, "repair", dropped, of)
+    previous = log.manifest(head)
     extraction_id, prefix = new_extraction(head.number + 1, header.started_at)
     header = header.model_copy(
         update={
@@ -46,11 +49,11 @@ def land_repair(
             "best_effort": head.best_effort,
             "held_back_by": head.held_back_by,
             "tail": previous.tail,
-            "earlier_tick": previous.resume_tick,
+            "mark": source.mark_after_repair(previous.mark),
             "deleted_key": diff.key_columns,
         }
     )
-    with Uploads(task.log.files(header)) as uploads:
+    with Uploads(log.files(header)) as uploads:
         try:
             rows, deletes = PartWriter(uploads, "part", "rows"), PartWriter(uploads, "deleted", "deletes")
             for batch in _picked(reading, scratch, diff.rows_to_write()):
@@ -69,7 +72,7 @@ def land_repair(
         except Exception:
             uploads.discard()
             raise
-    return commit(task, manifest_of(header, receipt))[0]
+    return commit_entry(log, run, manifest_of(header, receipt))[0]
 
 
 def _picked(reading: Manifest, scratch: Folder, wanted: Iterator[int]) -> Iterator[pa.RecordBatch]:

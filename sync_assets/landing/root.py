@@ -1,21 +1,15 @@
-"""All that an operation on one table needs."""
+"""The landing area as a whole, and where each table's log lies in it."""
 
-import logging
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from botocore.exceptions import BotoCoreError
 from botocore.handlers import add_expect_header
 
-from sync_assets.config import Config
 from sync_assets.errors import ConfigError
 from sync_assets.landing.log import Log
 from sync_assets.landing.store import Folder
 from sync_assets.settings import TableConfig
-from sync_assets.warehouse.executor import Executor
-from sync_assets.warehouse.names import Place
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -24,32 +18,14 @@ if TYPE_CHECKING:
 _DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")
 
 
-def utc_now() -> datetime:
-    return datetime.now(UTC)
-
-
-@dataclass(frozen=True)
-class Task:
-    table: TableConfig
-    log: Log
-    warehouse: Executor
-    logger: logging.Logger
-    run_id: str | None = None
-    now: Callable[[], datetime] = utc_now
-
-    @property
-    def place(self) -> Place:
-        return Place(self.table)
-
-
-def landing_root(config: Config, connect: Callable[[], "S3Client"]) -> Folder:
-    bucket, _, path = config.landing.bucket.get().removeprefix("s3://").partition("/")
+def open_root(bucket: str, prefix: str, connect: Callable[[], "S3Client"]) -> Folder:
+    """The folder that `landing` names. `connect` must make a new client, since this changes one of its handlers."""
+    bucket, _, path = bucket.removeprefix("s3://").partition("/")
     if bucket.endswith(_DIRECTORY_BUCKETS):
         raise ConfigError(
             f"landing.bucket: {bucket} is a directory bucket (S3 Express One Zone). Those list their files in no "
             "order, and the newest entry of a log is found by that order. Use a general purpose bucket."
         )
-    prefix = config.landing.prefix.get()
     try:
         client = connect()
         # botocore loops for ever if the connection is cut within a "100 Continue", so none is asked for.

@@ -21,6 +21,8 @@ class Publication:
     """Rows that someone else put into the target, and that are still there."""
     reached: Manifest | None = None
     """The manifest of the last entry applied."""
+    data_version: str | None = None
+    """An id of the target's rows. It stays the same when a publication writes none, or only equal ones."""
 
     @property
     def moved_rows(self) -> bool:
@@ -35,4 +37,5 @@ class Publication:
         counts += [f"in place of {self.replaced:,} rows"] if self.replaced else []
         counts += [f"{self.repeats:,} dropped that the scan returned twice"] if self.repeats else []
         verb = "rebuilt the target from" if self.rebuilt else "published"
-        return f"{verb} {f'entry {last}' if first == last else f'entries {first} to {last}'}: {', '.join(counts)}"
+        entries = f"entry {last}" if first == last else f"entries {first} to {last}"
+        return f"{verb} {entries}: {', '.join(counts)}"

@@ -1,0 +1,99 @@
+"""The requests of one read: a single list, or one for each parent."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from urllib.parse import quote
+
+from sync_assets.sources.oneroster.client import Client
+from sync_assets.sources.oneroster.endpoint import PARENT, Endpoint
+from sync_assets.sources.oneroster.evidence import Exchange
+from sync_assets.sources.oneroster.filters import quotable
+from sync_assets.sources.oneroster.keyset import Keyset
+from sync_assets.sources.oneroster.listing import Listing, NoSuchParent, Query
+from sync_assets.sources.oneroster.offset import Offset, read_unpaged
+from sync_assets.sources.oneroster.prefetch import Prefetcher
+from sync_assets.sources.oneroster.settings import OneRosterSourceConfig
+
+
+class Read:
+    """The responses of one read, in an order that does not depend on which thread was faster."""
+
+    def __init__(
+        self, table: str, source: OneRosterSourceConfig, endpoint: Endpoint, predicates: list[str]
+    ) -> None:
+        self._table = table
+        self._source = source
+        self._endpoint = endpoint
+        self._predicates = predicates
+        self._stop = threading.Event()
+        self.client = Client(source, self._stop)
+
+    def exchanges(self) -> Iterator[Exchange]:
+        parent = self._endpoint.parent
+        if parent is None:
+            yield from Prefetcher(self._walk_all, self._stop)
+            return
+        number = 0
+        for exchange in Prefetcher(partial(self._walk_parents, parent), self._stop):
+            yield exchange
+            if exchange.page and exchange.purpose == "parents" and not exchange.refused:
+                ignored = {repeat.position for repeat in exchange.ignored}
+                ids = [id_ for at, id_ in enumerate(exchange.page.ids) if at not in ignored]
+                yield from self._children(parent, ids, number)
+                number += len(ids)
+
+    def _children(self, parent: Endpoint, ids: list[str], before: int) -> Iterator[Exchange]:
+        prefetchers = (
+            Prefetcher(partial(self._walk_children, parent, id_, number), self._stop)
+            for number, id_ in enumerate(ids, before + 1)
+        )
+        running = deque(islice(prefetchers, self._source.concurrency))
+        while running:
+            yield from running.popleft()
+            running.extend(islice(prefetchers, 1))
+
+    def _listing(self, endpoint: Endpoint, prefetcher: Prefetcher, folder: str) -> Listing:
+        limit = endpoint.page_size or self._source.page_size
+        return Listing(self._table, self.client, prefetcher, endpoint, endpoint.path, limit, folder)
+
+    def _walk_all(self, prefetcher: Prefetcher) -> None:
+        _walk(self._listing(self._endpoint, prefetcher, "pages"), self._predicates)
+
+    def _walk_parents(self, parent: Endpoint, prefetcher: Prefetcher) -> None:
+        _walk(replace(self._listing(parent, prefetcher, "parents"), purpose="parents"), [])
+
+    def _walk_children(self, parent: Endpoint, id_: str, number: int, prefetcher: Prefetcher) -> None:
+        # A bare dot or two would be taken for a step in the path.
+        segment = quote(id_, safe="", errors="surrogatepass") if id_.strip(".") else "%2E" * len(id_)
+        listing = self._listing(self._endpoint, prefetcher, f"pages/{number:06}")
+        listing = replace(listing, path=listing.path.replace(PARENT, segment), parent=id_)
+        try:
+            _walk(listing, self._predicates)
+        except NoSuchParent as missing:
+            parents = replace(listing, endpoint=parent, path=parent.path)
+            if not parents.read(partial(_is_gone, id_, parents)):
+                raise missing.failure from None
+
+
+def _walk(listing: Listing, predicates: list[str]) -> None:
+    if listing.endpoint.paging == "keyset":
+        listing.read(Keyset(listing, predicates).walk)
+    elif listing.endpoint.paging == "offset":
+        listing.read(Offset(listing).walk)
+    else:
+        listing.read(partial(read_unpaged, listing))
+
+
+def _is_gone(id_: str, parents: Listing) -> bool:
+    """Whether the parent has been deleted, which makes a 404 for its children mean that it has none."""
+    if parents.endpoint.paging != "keyset" or not quotable(id_):
+        return False
+    query: Query = {"limit": parents.limit, "offset": 0, "filter": f"{parents.endpoint.id_field}='{id_}'"}
+    with parents.page(query, "probe") as (page, _):
+        if id_ in page.ids:
+            return page.records[page.ids.index(id_)].get("status") == "tobedeleted"
+        return all(other.casefold() == id_.casefold() for other in page.ids)

@@ -1,0 +1,1 @@
+"""The steps of `verify`: reading the source whole, comparing it, and landing the differences."""

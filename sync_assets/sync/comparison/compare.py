@@ -1,0 +1,154 @@
+"""One comparison of a source's reading with its target, and the repair of what differs."""
+
+from dataclasses import dataclass
+
+from sync_assets.errors import LostRace, SyncError
+from sync_assets.landing.log import Log
+from sync_assets.model.manifest import Entry
+from sync_assets.run import Run
+from sync_assets.sources.base import Source
+from sync_assets.sources.planning import Request
+from sync_assets.sync.comparison.header import comparison_header, nothing_to_compare, require_published
+from sync_assets.sync.comparison.reading import Reading, read_whole
+from sync_assets.sync.comparison.repair import land_repair
+from sync_assets.sync.comparison.verdict import Verdict
+from sync_assets.sync.extract import extract
+from sync_assets.sync.publish import publish
+from sync_assets.warehouse.diff import Differences, by_value
+from sync_assets.warehouse.diff_by_key import KeyedDiff
+from sync_assets.warehouse.drift import Drift, plan_forgetting
+from sync_assets.warehouse.plan import commit
+from sync_assets.warehouse.target import Target
+from sync_assets.warehouse.tidy import tidying
+from sync_assets.warehouse.work import Work
+
+RACES = 4
+"""How often a repair may lose its entry number to a delta before the source is read again."""
+
+
+class Overtaken(Exception):
+    """The table has moved on in a way that the reading cannot account for, so it must be read again."""
+
+
+@dataclass(frozen=True)
+class Options:
+    repair: bool
+    keys_only: bool
+    allow_drop: bool
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The differences at one moment."""
+
+    differences: Differences
+    by_key: KeyedDiff | None
+    """None for a table without a key."""
+    head: Entry
+    """The log's newest entry at that moment."""
+    drift: Drift
+
+
+class Comparison:
+    def __init__(
+        self, source: Source, log: Log, target: Target, run: Run, work: Work, options: Options
+    ) -> None:
+        """Read the source into the warehouse."""
+        self._source, self._log, self._target, self._run, self._work = source, log, target, run, work
+        self._options = options
+        self._published = require_published(log, target)
+        self._header = comparison_header(source, log, target, run, self._published)
+        self._reading = self._read(keys_only=options.keys_only)
+        self._second_reading: Reading | None = None
+
+    def verdict(self) -> Verdict:
+        for _ in range(RACES):
+            found = self._find()
+            self._require_not_overtaken(found.head)
+            if not found.differences.total:
+                self._settle_drift(found)
+                return Verdict(found.differences)
+            if not self._options.repair:
+                return Verdict(found.differences)
+            try:
+                entry = self._land_repair(found)
+            except LostRace:
+                continue
+            publication = publish(self._log, self._target, self._run, entry, restore_rows=False)
+            self._settle_drift(found)
+            return Verdict(found.differences, publication)
+        raise Overtaken
+
+    def _read(self, keys_only: bool) -> Reading:
+        return read_whole(self._source, self._log, self._run, self._work, self._header, keys_only)
+
+    def _find(self) -> _Found:
+        """Compare the reading with the target as it is now."""
+        head = self._log.head() or self._published
+        if self._options.repair:
+            publish(self._log, self._target, self._run, head, restore_rows=False)
+        state = self._target.inspect()
+        drift = self._target.drift(state, whole=True)
+        if drift.loss:
+            raise nothing_to_compare(self._target.table, drift.loss)
+        sides = self._reading.sides(self._work, state)
+        if not sides.schema.match:
+            return _Found(by_value(sides), None, head, drift)
+
+        by_key = KeyedDiff(sides, self._reading.in_transit, self._published.number, head.number)
+        differences = by_key.run(self._options.keys_only)
+        if self._options.repair and self._reading.keys_only and by_key.needs_rows():
+            # The keys alone cannot fill a missing row.
+            self._second_reading, self._reading = self._reading, self._read(keys_only=False)
+            return self._find()
+        if differences.extra and self._source.may_miss_rows:
+            # A key counts as deleted only if two readings lack it.
+            self._second_reading = self._second_reading or self._read(keys_only=True)
+            differences = by_key.spare(self._second_reading.sides(self._work, state))
+        return _Found(differences, by_key, head, drift)
+
+    def _require_not_overtaken(self, head: Entry) -> None:
+        """Allow only for entries that wrote rows. Those carry their number, while a removed row leaves no trace."""
+        newest = head if self._options.repair else require_published(self._log, self._target)
+        since = self._log.chain(range(self._published.number + 1, newest.number + 1), [head])
+        if any(entry.removes_rows for entry in since):
+            raise Overtaken
+
+    def _land_repair(self, found: _Found) -> Entry:
+        source, log, run, allow_drop = self._source, self._log, self._run, self._options.allow_drop
+        if found.by_key is None:
+            # Without a key no single row can be named, so the table is read again.
+            entry, _ = extract(log, self._target, run, Request(end=run.now(), allow_drop=allow_drop))
+            return entry
+        scratch, reading = log.staging / self._work.attempt, self._reading.manifest
+        return land_repair(
+            source, log, run, self._header, found.head, reading, scratch, found.by_key, allow_drop
+        )
+
+    def _settle_drift(self, found: _Found) -> None:
+        """Stop reporting the rows that a hand had removed or added, now that the target equals its source."""
+        if self._options.keys_only and len(self._target.table.targets) > 1:
+            return  # The keys say nothing about a raw table.
+        by_hand = found.drift.missing or found.drift.surplus
+        if by_hand or (found.by_key and found.differences.extra and found.by_key.has_strays()):
+            match = self._header.table_schema.match if self._options.repair else ()
+            _forget_drift(self._target, found.drift, match)
+
+
+def _forget_drift(target: Target, compared: Drift, match: tuple[str, ...]) -> None:
+    """Forget the drift, unless it has grown since the comparison. With `match`, rows without a key go too."""
+    while True:
+        state = target.inspect()
+        now = target.drift(state, whole=True)
+        if now.loss or now.missing > compared.missing or now.surplus > compared.surplus:
+            return
+        statements = []
+        for name, held in state.targets.items():
+            if held and match:
+                statements += tidying(target.names, name, held.columns, match)
+        try:
+            commit(target.warehouse, [plan_forgetting(target.names, state.position, now, statements)])
+            return
+        except SyncError:
+            if target.inspect() == state:
+                raise

@@ -1,0 +1,54 @@
+"""What a strategy may ask about a table's earlier reads."""
+
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from sync_assets.errors import ASK_FOR_FULL, SyncError
+from sync_assets.landing.log import Log
+from sync_assets.landing.parts import read_part
+from sync_assets.model.manifest import Manifest
+from sync_assets.sources.planning import Newest
+from sync_assets.warehouse import probes
+from sync_assets.warehouse.target import Target
+
+
+@dataclass(frozen=True)
+class LoggedProgress:
+    """A `Progress` that answers from the log and the target."""
+
+    log: Log
+    target: Target
+    last: Manifest
+
+    def last_reading(self) -> Manifest:
+        if self.last.mode != "repair":
+            return self.last
+        entry = self.log.entry(self.last.number - 1)
+        while entry.mode == "repair":
+            entry = self.log.entry(entry.number - 1)
+        return self.log.manifest(entry)
+
+    def newest_published(self, column: str) -> Newest | None:
+        table, state = self.target.table, self.target.inspect()
+        if not state.position.entry:
+            return None
+        entry = self.log.find(state.position.entry)
+        if entry is None or entry.extraction_id != state.position.extraction_id:
+            raise SyncError(f"{table}: the warehouse's position is not in the log. {ASK_FOR_FULL}")
+        held = state.targets[table.name]
+        if state.loss or held is None or column not in held.columns:
+            return None
+        value, rows = probes.newest(self.target.warehouse, self.target.names, column)
+        if not rows:
+            return None
+        published = self.last if entry.number == self.last.number else self.log.manifest(entry)
+        return Newest(value, True, published.mark)
+
+    def newest_landed(self, manifest: Manifest, column: str) -> Newest:
+        values = [
+            pc.max(batch.column(column)).as_py()
+            for file in manifest.of_role("rows")
+            for batch in read_part(self.log.read(manifest, file), [column])
+        ]
+        return Newest(max(filter(None, values), default=None), bool(values), manifest.mark)

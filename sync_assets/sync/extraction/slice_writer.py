@@ -1,0 +1,74 @@
+"""Turning what one slice reads into its parquet files."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from sync_assets.landing.fit import fit
+from sync_assets.landing.parts import PartWriter, with_lineage
+from sync_assets.landing.uploads import Uploads
+from sync_assets.model.manifest import Header
+from sync_assets.model.schema import DELETED_AT
+from sync_assets.sources.base import Deleted
+from sync_assets.sync.extraction.tail import Stamps, TailFilter
+
+Decorate = Callable[[pa.RecordBatch, int, int], pa.RecordBatch]
+"""Takes a batch, its slice's index and the number of rows before it in that slice."""
+
+
+class SliceWriter:
+    def __init__(
+        self,
+        header: Header,
+        uploads: Uploads,
+        index: int,
+        slices: int,
+        side_by_side: int,
+        noted: Stamps,
+        decorate: Decorate | None,
+    ) -> None:
+        """This is slice `index` of `slices`, of which `side_by_side` are written at once."""
+        self._header, self._index, self._decorate = header, index, decorate
+        self._table = f"{header.source}.{header.table}"
+        # A retry's files get other names than those of the try before.
+        stem = f"{index:03d}-{uuid.uuid4().hex[:8]}"
+        self._parts = PartWriter(uploads, f"part-{stem}", "rows", side_by_side)
+        self._deleted = PartWriter(uploads, f"deleted-{stem}", "deletes")
+        self._originals = PartWriter(uploads, f"originals/{stem}", "originals")
+        self._notes = PartWriter(uploads, f"tail/{stem}", "tail")
+        self._tail = TailFilter(header, noted, self._notes, slices) if header.window.tail_end else None
+        self.rows = 0
+        self.unfit: Counter[str] = Counter()
+
+    def write(self, change: pa.RecordBatch | Deleted) -> None:
+        if isinstance(change, Deleted):
+            self._write_deleted(change.keys)
+        else:
+            self._write_rows(change)
+
+    def flush(self) -> None:
+        for writer in (self._parts, self._deleted, self._originals, self._notes):
+            writer.flush()
+
+    def _write_rows(self, batch: pa.RecordBatch) -> None:
+        header = self._header
+        if self._tail:
+            batch = self._tail.apply(batch)
+        batch, originals = fit(batch, header.table_schema, header.unfit_values, self._table)
+        if originals is not None:
+            self.unfit.update(originals.column("column").to_pylist())
+            self._originals.write(originals)
+        batch = with_lineage(batch, header.extraction_id, header.number)
+        if self._decorate:
+            batch = self._decorate(batch, self._index, self.rows)
+        self._parts.write(batch)
+        self.rows += batch.num_rows
+
+    def _write_deleted(self, keys: pa.RecordBatch) -> None:
+        header = self._header
+        keys, _ = fit(keys, header.table_schema.keys_only(), "fail", self._table)
+        deleted_at = pa.repeat(pa.scalar(header.started_at, pa.timestamp("us", "UTC")), keys.num_rows)
+        batch = keys.append_column(DELETED_AT.name, deleted_at)
+        self._deleted.write(with_lineage(batch, header.extraction_id, header.number))

@@ -1,0 +1,1 @@
+"""The steps of a publication: finding the backlog, preparing the target, and planning the transaction."""

@@ -1,0 +1,92 @@
+"""One attempt at a publication: prepare, plan, commit, and clean up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from sync_assets.errors import SyncError
+from sync_assets.landing.log import Log
+from sync_assets.landing.store import in_parallel
+from sync_assets.run import Run
+from sync_assets.sync.publication.backlog import Backlog
+from sync_assets.sync.publication.plan import drift_after, plan_publication
+from sync_assets.sync.publication.prepare import prepare
+from sync_assets.sync.publication.result import Publication
+from sync_assets.sync.publication.stage import Restage
+from sync_assets.warehouse import ledger
+from sync_assets.warehouse.catalog import State
+from sync_assets.warehouse.drift import Drift
+from sync_assets.warehouse.plan import commit
+from sync_assets.warehouse.work import Work
+
+
+def attempt_publication(
+    log: Log, work: Work, run: Run, state: State, drift: Drift, backlog: Backlog, restage: Restage | None
+) -> Publication:
+    """Apply the backlog in one transaction, which fails if the targets are no longer in this state."""
+    if backlog.rebuilds:
+        run.warn(work.names.table, f"the target {backlog.rebuilds}, so it is rebuilt from S3.")
+    entries = backlog.apply
+    manifests = in_parallel(log.manifest, entries)
+    strays = bool(backlog.rebuilds or drift.surplus)
+    with (
+        _cleaning_up(log, work, state),
+        prepare(log, work, run, state, manifests, may_hold_strays=strays, restage=restage) as prepared,
+    ):
+        ledger_sql = ledger.record(work, _ledger_rows(log, work, run, backlog))
+        plan = plan_publication(work.names, backlog, prepared, drift, ledger_sql, run.now())
+        [touched] = commit(work.warehouse, [plan])
+    return Publication(
+        position=backlog.reaches.number,
+        entries=range(entries[0].number, entries[-1].number + 1) if entries else range(0),
+        inserted=max(touched["written"] - touched["overwritten"], 0),
+        updated=min(touched["overwritten"], touched["written"]),
+        deleted=touched["deleted"],
+        replaced=touched["cleared"],
+        repeats=prepared.load.repeats if prepared.load else 0,
+        rebuilt=bool(backlog.rebuilds),
+        surplus=drift_after(backlog, drift).surplus,
+        reached=manifests[-1] if manifests else None,
+        data_version=prepared.contents.data_version,
+    )
+
+
+def _ledger_rows(log: Log, work: Work, run: Run, backlog: Backlog) -> list[ledger.LedgerRow]:
+    rows, now = [], run.now()
+    for number, action, entry in backlog.record:
+        row = ledger.LedgerRow(work.names.table.name, number, action, work.id, run.id, now)
+        if entry:
+            row = replace(
+                row,
+                extraction_id=entry.extraction_id,
+                mode=entry.mode,
+                watermark=log.files(entry).url(),
+                window_start=entry.window.start,
+                window_end=entry.window.end,
+                complete_until=entry.complete_until,
+                row_count=entry.rows,
+            )
+        rows.append(row)
+    return rows
+
+
+@contextmanager
+def _cleaning_up(log: Log, work: Work, state: State) -> Iterator[None]:
+    """Remove what this attempt staged and, once it has committed, what earlier ones left.
+
+    An attempt that began before our commit expects the old position, so it can never commit.
+    """
+    earlier_files = [item.name for item in log.staging.list() if item.name.startswith("load_")]
+    earlier_tables = [name for name in state.work_tables if name.startswith(f"{work.names.work_prefix}load_")]
+    committed = False
+    try:
+        yield
+        committed = True
+    finally:
+        with suppress(SyncError):
+            work.drop(earlier_tables if committed else [])
+        with suppress(SyncError):
+            if work.tables or not committed:
+                (log.staging / work.attempt).clear()
+            if committed:
+                log.staging.delete(earlier_files)

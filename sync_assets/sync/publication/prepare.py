@@ -1,0 +1,120 @@
+"""The work that comes before a publication's transaction: staging its rows and making room for its columns.
+
+None of it changes a value that a reader of the target sees.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+from sync_assets.errors import Damaged
+from sync_assets.landing.log import Log
+from sync_assets.model.identity import KeySignature
+from sync_assets.model.manifest import Manifest
+from sync_assets.run import Run
+from sync_assets.sync.publication.backlog import published_entry
+from sync_assets.sync.publication.plan import Prepared, column_numbers, merged_schema
+from sync_assets.sync.publication.stage import Restage, stage
+from sync_assets.warehouse import layout, sameness, shape, staging
+from sync_assets.warehouse.catalog import Relation, State, relations
+from sync_assets.warehouse.causes import Refused
+from sync_assets.warehouse.load import Load
+from sync_assets.warehouse.position import Contents, Position
+from sync_assets.warehouse.work import Work
+
+
+@contextmanager
+def prepare(
+    log: Log,
+    work: Work,
+    run: Run,
+    state: State,
+    manifests: Sequence[Manifest],
+    *,
+    may_hold_strays: bool,
+    restage: Restage | None,
+) -> Iterator[Prepared]:
+    """Prepare the targets for these entries. A dist or sort key that had to step aside returns after the block."""
+    warehouse, names, at = work.warehouse, work.names, state.position
+    if not manifests:
+        yield Prepared(at, state.oids, at.contents.model_copy(update={"data_version": at.data_version}))
+        return
+
+    schema = merged_schema(names.table, manifests, state.targets[names.table.name])
+    load = Load(names, manifests, schema, (), state.targets, may_hold_strays=may_hold_strays)
+    load, changes = _staged(log, work, load, restage)
+    oids, ddl = _create_missing_targets(work, load)
+    with ExitStack() as released_keys:
+        for change in changes:
+            at = shape.extend(warehouse, names, change, at)
+            released_keys.enter_context(layout.released(warehouse, names, change.target, set(change.retype)))
+            ddl += shape.retyping(names, change)
+        if not any(change.retype for change in changes):
+            load = replace(load, keeps_absent_rows=_keeps_absent_rows(log, state.position, load))
+        catalog: Mapping[str, Relation | None] = state.targets
+        if any(change.add or change.widen for change in changes):
+            catalog = relations(warehouse, names) or {}
+        contents = Contents(
+            columns=column_numbers(load, catalog, changes),
+            key=manifests[-1].key_signature,
+            data_version=work.id if _changes_data(work, run, load, changes) else at.data_version,
+        )
+        yield Prepared(at, ",".join(map(str, oids)), contents, load, ddl)
+
+
+def _staged(log: Log, work: Work, load: Load, restage: Restage | None) -> tuple[Load, list[shape.Change]]:
+    """The load with its rows in work tables, and what each existing target needs in order to take them."""
+    warehouse, names = work.warehouse, work.names
+    existing = {name: held for name, held in load.held.items() if held}
+    # A change that cannot be made is refused before anything is copied.
+    changes = [
+        shape.needed_change(warehouse, names, name, held, load.columns[name], load.replaces)
+        for name, held in existing.items()
+    ]
+    staged = list(stage(log, work, load.manifests, restage))
+    repeats = sum(staging.check(warehouse, one, str(names.table)) for one in staged)
+    changes = [shape.with_demands(warehouse, names, existing[c.target], c, staged) for c in changes]
+    return replace(load, staged=staged, repeats=repeats), changes
+
+
+def _create_missing_targets(work: Work, load: Load) -> tuple[list[int], list[str]]:
+    """Each target's oid, and the statements that make the new ones appear."""
+    oids, renames = [], []
+    for name, held in load.held.items():
+        if held:
+            oids.append(held.oid)
+            continue
+        oid, rename = shape.create_aside(work, name, load.columns[name])
+        oids.append(oid)
+        renames.append(rename)
+    return oids, renames
+
+
+def _keeps_absent_rows(log: Log, at: Position, load: Load) -> bool:
+    """Whether a replacing entry marks the rows that it lacks. Under another key, every old row would stay."""
+    first = load.manifests[0]
+    if not load.replaces or first.deletes != "mark":
+        return False
+    held = at.contents.key or _key_in_log(log, at)
+    if held is None:
+        return True
+    return held.matches(first.key_signature) and not held.rounded_in(first.key_signature)
+
+
+def _key_in_log(log: Log, at: Position) -> KeySignature | None:
+    """The key of the published entry, which a position of format 1 does not record."""
+    with suppress(Damaged):
+        if entry := published_entry(log, at):
+            return log.manifest(entry).key_signature
+    return None
+
+
+def _changes_data(work: Work, run: Run, load: Load, changes: Sequence[shape.Change]) -> bool:
+    if any(change.add or change.retype for change in changes):
+        return True
+    try:
+        return sameness.changes_rows(work.warehouse, load)
+    except Refused as error:
+        # A needless run downstream does less harm than a table that cannot be published.
+        run.warn(load.names.table, f"its rows count as changed, since they could not be compared. {error}")
+        return True

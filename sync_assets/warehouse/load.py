@@ -1,0 +1,45 @@
+"""The staged rows of one publication, as a kind of write sees them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sync_assets.model.manifest import Manifest, Role
+from sync_assets.model.schema import Column, TableSchema
+from sync_assets.model.window import REPLACING
+from sync_assets.warehouse.catalog import Relation
+from sync_assets.warehouse.names import TableNames
+from sync_assets.warehouse.staging import Staged
+
+
+@dataclass(frozen=True)
+class Load:
+    names: TableNames
+    manifests: Sequence[Manifest]
+    """The entries to apply, oldest first. Only the first can be one that replaces the table."""
+    schema: TableSchema
+    """Every column of every entry, at its widest."""
+    staged: Sequence[Staged]
+    held: Mapping[str, Relation | None]
+    """Each target as the publication found it. None for one that it creates."""
+    repeats: int = 0
+    """How many staged rows a scan returned a second time."""
+    keeps_absent_rows: bool = False
+    """Whether the rows that a replacing entry lacks are marked as deleted, and not removed."""
+    may_hold_strays: bool = False
+    """Whether someone may have put rows into the targets by hand."""
+
+    @property
+    def columns(self) -> dict[str, tuple[Column, ...]]:
+        """The columns that each target needs."""
+        return self.names.columns(self.schema, marks=any(m.deletes == "mark" for m in self.manifests))
+
+    @property
+    def replaces(self) -> bool:
+        return self.manifests[0].mode in REPLACING
+
+    @property
+    def one_row_per_key(self) -> bool:
+        return not self.repeats and sum(manifest.count() > 0 for manifest in self.manifests) == 1
+
+    def of_role(self, role: Role) -> list[Staged]:
+        return [staged for staged in self.staged if staged.role == role]

@@ -1,0 +1,81 @@
+"""Telling whether staged rows are only a second reading of what the targets hold.
+
+An overlap, a backfill and a snapshot all read rows again. Writing those must not count as a change of the data.
+"""
+
+from sync_assets.model.schema import DELETED_AT, Column
+from sync_assets.warehouse import merge
+from sync_assets.warehouse.catalog import Relation
+from sync_assets.warehouse.diff import exact
+from sync_assets.warehouse.executor import Executor
+from sync_assets.warehouse.load import Load
+from sync_assets.warehouse.sql import from_staged, quote
+
+
+def changes_rows(warehouse: Executor, load: Load) -> bool:
+    """Whether writing the load would change any value but the lineage. The targets must have its columns."""
+    if load.of_role("deletes") or not all(load.held.values()):
+        return True
+    if not load.of_role("rows"):
+        return load.replaces and _has_live_rows(warehouse, load)
+    if _has_newer_stamp(warehouse, load):
+        return True
+    return any(_differs(warehouse, load, name, held) for name, held in load.held.items() if held)
+
+
+def _live(target: str, held: Relation | None) -> str:
+    return (
+        f"{quote(target, DELETED_AT.name)} IS NULL" if held and DELETED_AT.name in held.columns else "1 = 1"
+    )
+
+
+def _has_live_rows(warehouse: Executor, load: Load) -> bool:
+    target = load.names.table.name
+    live = _live(target, load.held[target])
+    return bool(warehouse.query(f"SELECT 1 FROM {load.names.sql(target)} WHERE {live} LIMIT 1"))
+
+
+def _has_newer_stamp(warehouse: Executor, load: Load) -> bool:
+    """Settle the usual case by one column, which spares a comparison of whole rows."""
+    cursor, newest_entry = load.schema.cursor, load.of_role("rows")[-1]
+    if cursor is None or newest_entry.schema.cursor != cursor:
+        return False
+    staged, held = (
+        f"(SELECT MAX({quote(cursor)}) FROM {table})"
+        for table in (newest_entry.table, load.names.sql(load.names.table.name))
+    )
+    return bool(warehouse.query(f"SELECT 1 WHERE {staged} > {held}"))
+
+
+def _differs(warehouse: Executor, load: Load, target: str, held: Relation) -> bool:
+    """Count each distinct row up for the staged side and down for the target, and look for a remainder."""
+    columns = [column for column in load.columns[target] if not column.name.startswith("_")]
+    staged = ", ".join(f"{exact(c, from_staged(c, '_s'))} AS c{i}" for i, c in enumerate(columns))
+    published = ", ".join(exact(column, quote(target, column.name)) for column in columns)
+    overwritten = _live(target, held)
+    if not load.replaces:
+        matches = (
+            f"EXISTS (SELECT 1 FROM {rows.table} _s WHERE {merge.same_key(load, target)})"
+            for rows in load.of_role("rows")
+        )
+        overwritten += f" AND ({' OR '.join(matches)})"
+    both = (
+        f"SELECT 1 AS weight, 0 AS unsynced, {staged} FROM {merge.newest_rows(load)} UNION ALL "
+        f"SELECT -1, {_has_unsynced_value(target, held, columns)}, {published} "
+        f"FROM {load.names.sql(target)} WHERE {overwritten}"
+    )
+    groups = ", ".join(["unsynced", *(f"c{i}" for i in range(len(columns)))])
+    sql = f"SELECT 1 FROM ({both}) b GROUP BY {groups} HAVING SUM(weight) <> 0 LIMIT 1"
+    # Rows that are too wide to be compared in one statement count as changed.
+    return len(sql.encode()) > warehouse.max_statement_bytes or bool(warehouse.query(sql))
+
+
+def _has_unsynced_value(target: str, held: Relation, synced: list[Column]) -> str:
+    """1 for a row with a value in a column that is no longer synced, which writing the row again sets to NULL."""
+    known = {column.name for column in synced}
+    others = [name for name in held.columns if name not in known and not name.startswith("_")]
+    if not others:
+        return "0"
+    return (
+        f"CASE WHEN {' OR '.join(f'{quote(target, name)} IS NOT NULL' for name in others)} THEN 1 ELSE 0 END"
+    )
