@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sync_assets.config import endpoint
 from sync_assets.errors import SyncError
 from sync_assets.local.oneroster.server import OneRosterServer
+from sync_assets.sources.oneroster import endpoint
 from sync_assets.sources.opening import open_source
 from sync_assets.sources.planning import Request
 from sync_assets.sync.extract import extract

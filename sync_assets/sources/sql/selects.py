@@ -12,6 +12,9 @@ from sync_assets.sources.sql.layout import Layout
 from sync_assets.sources.sql.slices import Slice, slice_condition
 from sync_assets.sources.sql.statement import Sql, all_of, any_of, joined, users_clause
 
+Scope = Bounds | Sql
+"""Which rows a query reads: a range of the time cursor, or those that meet a condition of the strategy's own."""
+
 
 @dataclass(frozen=True)
 class Selects:
@@ -20,9 +23,9 @@ class Selects:
     layout: Layout
     where: str | None
 
-    def rows(self, names: Sequence[str], bounds: Bounds, part: Slice | None) -> Sql:
+    def rows(self, names: Sequence[str], scope: Scope, part: Slice | None) -> Sql:
         condition = slice_condition(self.subject, part, self.layout.table.columns) if part else None
-        return Sql(f"SELECT {self._values(names)}\n", self._from(bounds, condition))
+        return Sql(f"SELECT {self._values(names)}\n", self._from(scope, condition))
 
     def first_row(self, part: Slice) -> Sql:
         condition = slice_condition(self.subject, part, self.layout.table.columns)
@@ -35,28 +38,28 @@ class Selects:
         nothing = self._from(Bounds(), *map(users_clause, clauses), "1 = 0")
         return Sql(f"SELECT {self._values(list(self.layout.expressions))}\n", nothing)
 
-    def newest_cursor(self, cursor: SourceColumn, bounds: Bounds) -> Sql:
+    def newest_cursor(self, cursor: SourceColumn, scope: Scope) -> Sql:
         return Sql(
             f"SELECT {cursor.value.sql} FROM (SELECT MAX({cursor.quoted}) AS {cursor.quoted}\n",
-            self._from(bounds),
+            self._from(scope),
             ") AS newest",
         )
 
     def null_cursors(self, cursor: SourceColumn) -> Sql:
         return Sql(f"SELECT {self.dialect.count()}(*)\n", self._from(Bounds(), f"{cursor.quoted} IS NULL"))
 
-    def null_keys(self, bounds: Bounds) -> Sql:
+    def null_keys(self, scope: Scope) -> Sql:
         no_key = any_of([f"{c.quoted} IS NULL" for c in self.layout.key])
-        return Sql(f"SELECT {self.dialect.count()}(*)\n", self._from(bounds, no_key))
+        return Sql(f"SELECT {self.dialect.count()}(*)\n", self._from(scope, no_key))
 
-    def repeated_keys(self, bounds: Bounds, samples: int) -> Sql:
-        """Some keys within bounds that the whole table has more than once, each after its count."""
+    def repeated_keys(self, scope: Scope, samples: int) -> Sql:
+        """Some keys in scope that the whole table has more than once, each after its count."""
         key = self.layout.key
         names, shown = ", ".join(c.quoted for c in key), [c for c in key if c.as_text]
         rows = Sql(f"(SELECT {names}\n", self._from(Bounds()), ") AS _all")
-        if self._within(bounds):
+        if self._within(scope):
             same = " AND ".join(f"_new.{c.quoted} = _all.{c.quoted}" for c in key)
-            inside = Sql(f"(SELECT {names}\n", self._from(bounds), ") AS _new")
+            inside = Sql(f"(SELECT {names}\n", self._from(scope), ") AS _new")
             rows = Sql(rows, " WHERE EXISTS (SELECT 1 FROM ", inside, f" WHERE {same})")
         return Sql(
             f"SELECT _n{''.join(f', {c.as_text}' for c in shown)} FROM (SELECT {names}, "
@@ -65,7 +68,7 @@ class Selects:
             f" GROUP BY {names} HAVING {self.dialect.count()}(*) > 1) AS repeated WHERE _place <= {samples}",
         )
 
-    def cuts(self, key: Sequence[SourceColumn], bounds: Bounds, count: int, sample: str = "") -> Sql:
+    def cuts(self, key: Sequence[SourceColumn], scope: Scope, count: int, sample: str = "") -> Sql:
         """The first key of each but the first of `count` equal runs of rows, in order."""
         names = ", ".join(c.quoted for c in key)
         present = [f"{c.quoted} IS NOT NULL" for c in key if c.nullable]
@@ -73,11 +76,11 @@ class Selects:
             f"SELECT {', '.join(str(c.as_text) for c in key)} FROM (SELECT {names}, "
             f"ROW_NUMBER() OVER (ORDER BY {names}) - 1 AS _place, "
             f"{self.dialect.count()}(*) OVER () AS _total\n",
-            self._from(bounds, *present, sample=sample),
+            self._from(scope, *present, sample=sample),
             f") AS numbered\nWHERE _place > 0 AND _place * {count} % _total < {count} ORDER BY _place",
         )
 
-    def misfits(self, clauses: Sequence[str], bounds: Bounds, samples: int) -> Sql:
+    def misfits(self, clauses: Sequence[str], scope: Scope, samples: int) -> Sql:
         """For rows in no clause (0) and in several (2): that number, how many there are, and some keys."""
         key = [c for c in self.layout.key if c.as_text]
         shown = "".join(f", _key{i}" for i in range(len(key)))
@@ -89,7 +92,7 @@ class Selects:
             f"ROW_NUMBER() OVER (PARTITION BY {fault} ORDER BY _hits{shown}) AS _place{shown}\nFROM (SELECT ",
             hits,
             " AS _hits" + "".join(f", {c.as_text} AS _key{i}" for i, c in enumerate(key)) + "\n",
-            self._from(bounds),
+            self._from(scope),
             f") AS counted WHERE _hits <> 1) AS misfits WHERE _place <= {samples} ORDER BY _fault, _place",
         )
 
@@ -100,25 +103,27 @@ class Selects:
             )
         return ", ".join(self.layout.expressions[name].sql for name in names)
 
-    def _from(self, bounds: Bounds, *more: Sql | str | None, sample: str = "") -> Sql:
-        conditions = [c for c in (self._within(bounds), self.where and users_clause(self.where), *more) if c]
+    def _from(self, scope: Scope, *more: Sql | str | None, sample: str = "") -> Sql:
+        conditions = [c for c in (self._within(scope), self.where and users_clause(self.where), *more) if c]
         table = f"FROM {self.dialect.qualified(self.layout.table.relation)}{sample}"
         return Sql(table, "\nWHERE ", joined("\n  AND ", conditions)) if conditions else Sql(table)
 
-    def _within(self, bounds: Bounds) -> Sql | None:
+    def _within(self, scope: Scope) -> Sql | None:
+        if isinstance(scope, Sql):
+            return Sql("(", scope, ")")
         cursor = self.layout.cursor
         if cursor is None:
             return None
         limits = [
             cursor.compared(operator, _cursor_text(moment, cursor))
-            for operator, moment in ((">=", bounds.low), ("<", bounds.high))
+            for operator, moment in ((">=", scope.low), ("<", scope.high))
             if moment
         ]
         if not limits:
             return None
-        if bounds.future is None:
+        if scope.future is None:
             return joined(" AND ", limits)
-        later = cursor.compared(">=", _cursor_text(bounds.future, cursor))
+        later = cursor.compared(">=", _cursor_text(scope.future, cursor))
         return any_of([all_of(limits), later, f"{cursor.quoted} IS NULL"])
 
 

@@ -6,6 +6,7 @@ from sync_assets.errors import SyncError
 from sync_assets.model.bounds import Bounds
 from sync_assets.sources.sql.database import Database
 from sync_assets.sources.sql.reads import Reads
+from sync_assets.sources.sql.selects import Scope
 from sync_assets.sources.sql.slices import Slice, key_ranges
 
 SAMPLE_ROWS = 200_000
@@ -19,19 +20,19 @@ class Slicer:
         self._database, self._configured = database, configured
         self._selects, self._rows = reads.selects, reads.rows
 
-    def cut(self, bounds: Bounds, count: int | None) -> list[Slice]:
+    def cut(self, scope: Scope, count: int | None) -> list[Slice]:
         """The slices of these rows. A table with few distinct keys gives fewer ranges than were asked for."""
         if isinstance(self._configured, tuple):
-            self._check_clauses(self._configured, bounds)
+            self._check_clauses(self._configured, scope)
             return [Slice(clause=clause) for clause in self._configured]
         count = count or self._configured
-        return self._key_ranges(bounds, count) if count > 1 else [Slice()]
+        return self._key_ranges(scope, count) if count > 1 else [Slice()]
 
     def estimated_rows(self) -> int | None:
         with self._database.session() as query:
             return self._database.dialect.estimated_rows(query, self._selects.layout.table.relation)
 
-    def _key_ranges(self, bounds: Bounds, count: int) -> list[Slice]:
+    def _key_ranges(self, scope: Scope, count: int) -> list[Slice]:
         layout = self._selects.layout
         key = list(takewhile(lambda column: column.as_text, layout.key))
         if not key and layout.key and self._configured == 1:
@@ -43,18 +44,19 @@ class Slicer:
                 "Set `key`, give `slices` a list of WHERE clauses, or take `slices` out.",
                 subject=self._selects.subject,
             )
-        wide = bounds.low is None and layout.table.relation.kind == "table"
+        from_beginning = isinstance(scope, Bounds) and scope.low is None
+        wide = from_beginning and layout.table.relation.kind == "table"
         rows = (self.estimated_rows() if wide else None) or 0
         cuts = []
         if rows > SAMPLE_ROWS:
             with self._database.session() as query:
                 sample = self._database.dialect.sample(query, layout.table.relation, 100 * SAMPLE_ROWS / rows)
-            cuts = self._rows(self._selects.cuts(key, bounds, count, sample))
-        cuts = cuts or self._rows(self._selects.cuts(key, bounds, count))
+            cuts = self._rows(self._selects.cuts(key, scope, count, sample))
+        cuts = cuts or self._rows(self._selects.cuts(key, scope, count))
         return key_ranges(key, list(dict.fromkeys(cuts)))
 
-    def _check_clauses(self, clauses: tuple[str, ...], bounds: Bounds) -> None:
-        misfits = self._rows(self._selects.misfits(clauses, bounds, SAMPLE_KEYS))
+    def _check_clauses(self, clauses: tuple[str, ...], scope: Scope) -> None:
+        misfits = self._rows(self._selects.misfits(clauses, scope, SAMPLE_KEYS))
         complaints = []
         for fault, how_many in ((0, "none"), (2, "more than one")):
             if rows := [row for row in misfits if row[0] == fault]:

@@ -25,7 +25,7 @@ from sync_assets.sources.sql.exclusions import exclusion_findings
 from sync_assets.sources.sql.faults import MissingGrant
 from sync_assets.sources.sql.layout import find_relation, lay_out, missing_relation
 from sync_assets.sources.sql.reads import Reads
-from sync_assets.sources.sql.selects import Selects
+from sync_assets.sources.sql.selects import Scope, Selects
 from sync_assets.sources.sql.settings import SqlSourceConfig, SqlTable
 from sync_assets.sources.sql.slicer import SAMPLE_KEYS, Slicer
 from sync_assets.sources.sql.slices import Slice
@@ -63,13 +63,13 @@ class SqlSource(Source):
         return scheme_of(self.settings).reader
 
     def describe(self) -> TableSchema:
-        return self._selects.layout.schema
+        return self.selects.layout.schema
 
     def identity(self) -> Identity:
         return Identity.of(self.table.listed_as, self.describe(), self.zone.key, self.options.where)
 
     def clock(self) -> SourceClock:
-        relation = self._selects.layout.table.relation
+        relation = self.selects.layout.table.relation
         with self.database.session() as query:
             clock = self.database.dialect.clock(query, relation)
         if clock.replayed_until == EPOCH:
@@ -77,7 +77,7 @@ class SqlSource(Source):
         return clock
 
     def origin(self) -> Origin:
-        dialect, relation = self.database.dialect, self._selects.layout.table.relation
+        dialect, relation = self.database.dialect, self.selects.layout.table.relation
         with self.database.session() as query:
             server = dialect.server(query)
         return Origin(
@@ -91,77 +91,75 @@ class SqlSource(Source):
         return self._reads.restrictions()
 
     def config_findings(self) -> list[Finding]:
-        return exclusion_findings(self.database, self.table, self._selects.layout.table)
+        return exclusion_findings(self.database, self.table, self.selects.layout.table)
 
-    def check_key(self, bounds: Bounds) -> None:
+    def check_key(self, scope: Scope) -> None:
         """Refuse a key that is NULL or repeats. A new row would silently replace an older one that shares it."""
-        layout = self._selects.layout
+        layout = self.selects.layout
         if not layout.key:
             return
         key = f"the key ({', '.join(c.name for c in layout.key)})"
         remedy = "Nothing was read. Set `key` to columns that identify a row, or correct the rows."
-        if any(c.nullable for c in layout.key) and (
-            nulls := self._rows(self._selects.null_keys(bounds))[0][0]
-        ):
+        if any(c.nullable for c in layout.key) and (nulls := self._rows(self.selects.null_keys(scope))[0][0]):
             raise SyncError(f"{key} is NULL in {nulls:,} rows", remedy, subject=str(self.table))
         if layout.schema.key_enforced:
             return
-        if repeats := self._rows(self._selects.repeated_keys(bounds, SAMPLE_KEYS)):
+        if repeats := self._rows(self.selects.repeated_keys(scope, SAMPLE_KEYS)):
             samples = "; ".join(
                 f"{count:,} rows have ({', '.join(map(str, values))})" for count, *values in repeats
             )
             raise SyncError(f"{key} is not unique: {samples}", remedy, subject=str(self.table))
 
-    def bounds(self, span: Span) -> Bounds:
-        """The rows that a span covers. A strategy that does not go by time overrides this."""
+    def scope(self, span: Span) -> Scope:
+        """The rows that a span covers. A strategy that does not go by time gives a condition of its own."""
         return cursor_bounds(span.window, self.describe(), self.zone)
 
     def query(self, span: Span) -> str:
-        return self.sql(self.bounds(span))
+        return self.sql(self.scope(span))
 
     def slices(self, span: Span, resumable: bool) -> list[str]:
-        bounds, count = self.bounds(span), None
-        self.check_key(bounds)
+        scope, count = self.scope(span), None
+        self.check_key(scope)
         if resumable and isinstance(self.options.slices, int) and self.describe().key:
             rounds = (self.estimated_rows() or 0) // (RANGE_ROWS * self.connections)
             count = self.connections * max(rounds, 1)
-        return [part.model_dump_json() for part in self.slices_within(bounds, count)]
+        return [part.model_dump_json() for part in self.slices_within(scope, count)]
 
     def read(self, span: Span, part: str, keep: Keep, schema: TableSchema) -> Changes:
-        return self.read_rows(self.bounds(span), Slice.model_validate_json(part), schema)
+        return self.read_rows(self.scope(span), Slice.model_validate_json(part), schema)
 
-    def slices_within(self, bounds: Bounds, count: int | None = None) -> list[Slice]:
+    def slices_within(self, scope: Scope, count: int | None = None) -> list[Slice]:
         """Cut the rows into slices. `count` overrides a number in sync.yaml."""
-        return self._slicer.cut(bounds, count)
+        return self._slicer.cut(scope, count)
 
-    def sql(self, bounds: Bounds, slice: Slice | None = None) -> str:
-        return str(self._selects.rows([c.name for c in self.describe().columns], bounds, slice))
+    def sql(self, scope: Scope, slice: Slice | None = None) -> str:
+        return str(self.selects.rows([c.name for c in self.describe().columns], scope, slice))
 
     def read_rows(
-        self, bounds: Bounds, slice: Slice | None = None, schema: TableSchema | None = None
+        self, scope: Scope, slice: Slice | None = None, schema: TableSchema | None = None
     ) -> Stream:
         schema = schema or self.describe()
-        select = self._selects.rows([c.name for c in schema.columns], bounds, slice)
+        select = self.selects.rows([c.name for c in schema.columns], scope, slice)
         yield from self._reads.batches(select, schema)
 
     def first_row(self, slice: Slice) -> Stream:
         """One row, or none, by the path that a run's rows take."""
-        yield from self._reads.batches(self._selects.first_row(slice), self.describe())
+        yield from self._reads.batches(self.selects.first_row(slice), self.describe())
 
     def cancel(self) -> None:
         self.database.cancel()
 
     def newest_cursor(self) -> datetime | date | None:
         """The cursor's highest value that Python can hold, which PostgreSQL's infinity is not."""
-        cursor = self._selects.layout.cursor
+        cursor = self.selects.layout.cursor
         # SQL Server's smalldatetime ends in 2079, and so cannot be compared with the last day.
         return self._newest(Bounds() if cursor and cursor.tick == "minute" else Bounds(high=_LAST_DAY))
 
     def null_cursors(self) -> int:
-        cursor = self._selects.layout.cursor
+        cursor = self.selects.layout.cursor
         if cursor is None or not cursor.nullable:
             return 0
-        return int(self._rows(self._selects.null_cursors(cursor))[0][0])
+        return int(self._rows(self.selects.null_cursors(cursor))[0][0])
 
     def estimated_rows(self) -> int | None:
         return self._slicer.estimated_rows()
@@ -204,7 +202,7 @@ class SqlSource(Source):
             found = diagnose_table(self.database, self._reads, self.options, self.null_cursors)
             return [*found, *self.config_findings()]
         except MissingGrant as error:
-            return [refusal(self.database, self._selects, error)]
+            return [refusal(self.database, self.selects, error)]
         except SyncError as error:
             return [failure(str(self.table), "table", error)]
 
@@ -226,7 +224,8 @@ class SqlSource(Source):
         return Slicer(self.database, self._reads, self.options.slices)
 
     @property
-    def _selects(self) -> Selects:
+    def selects(self) -> Selects:
+        """The table's layout and dialect, and the queries that are made from them."""
         return self._reads.selects
 
     def _look_up(self) -> Catalogued:
@@ -246,11 +245,11 @@ class SqlSource(Source):
     def _rows(self, select: Sql) -> list[Row]:
         return self._reads.rows(select)
 
-    def _newest(self, bounds: Bounds) -> datetime | date | None:
-        schema, cursor = self.describe(), self._selects.layout.cursor
+    def _newest(self, scope: Scope) -> datetime | date | None:
+        schema, cursor = self.describe(), self.selects.layout.cursor
         if cursor is None or schema.cursor is None:
             return None
-        select = self._selects.newest_cursor(cursor, bounds)
+        select = self.selects.newest_cursor(cursor, scope)
         [batch] = self._reads.batches(select, schema.only({schema.cursor}), landed=False)
         newest: datetime | date | None = batch[0][0].as_py()
         return newest
