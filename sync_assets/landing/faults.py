@@ -21,7 +21,7 @@ _REMEDIES = {
 
 
 def s3_error(failed: str, code: str, message: str, status: int = 0) -> SyncError:
-    """`failed` says what could not be done."""
+    """Turn an answer of S3 into our error. `failed` says what could not be done."""
     problem = f"{failed}: {code}" + (f" ({message.rstrip('.')})." if message else ".")
     if code in _PASSING or status >= 500:
         return TransientError(f"{problem} This usually passes; run again.")
@@ -34,7 +34,10 @@ def s3_error(failed: str, code: str, message: str, status: int = 0) -> SyncError
 
 
 def _against_denial(message: str) -> str:
-    """S3 names the action and the kind of policy only to a caller of the bucket's own organization."""
+    """The remedy for a denied request.
+
+    S3 names the action and the kind of policy only to a caller of the bucket's own organization.
+    """
     if "perform: kms:" in message:
         return "Allow kms:GenerateDataKey and kms:Decrypt on the bucket's KMS key, in IAM and in the key's policy."
     if "explicit deny" in message:

@@ -122,7 +122,7 @@ def _fit_array(array: pa.Array, column: Column, policy: UnfitPolicy) -> tuple[pa
 
 
 def _suspect(array: pa.Array, column: Column) -> bool:
-    """A scan of the whole buffer at once, so that clean data costs no Python object per value."""
+    """Whether the array may hold an unfit value. One scan of its buffer tells, with no Python object per value."""
     longest = pc.max(pc.binary_length(array)).as_py() or 0
     if longest > (column.type.length or MAX_TEXT_BYTES):
         return True
@@ -157,7 +157,7 @@ def _binary(value: bytes, limit: int) -> _Mended | None:
 
 
 def _text(value: bytes, limit: int) -> _Mended | None:
-    """Truncation keeps the longest beginning that Redshift can hold."""
+    """Mend a text that Redshift cannot hold. Truncation keeps the longest beginning that Redshift can hold."""
     end, problem = len(value), None
     try:
         value.decode()

@@ -167,7 +167,7 @@ class Log:
         return None if data is None else self._owner_in(data)
 
     def _owner_in(self, data: bytes) -> Owner | None:
-        """None if the file was copied here with another log."""
+        """The owner that a file names. None if the file was copied here with another log."""
         try:
             owner = Owner.model_validate_json(data)
         except ValidationError:
@@ -191,7 +191,7 @@ class Log:
 
 
 def _entry_name(number: int) -> str:
-    """Names count down, so that one LIST of one key finds the newest."""
+    """The name of an entry's file. Names count down, so that one LIST of one key finds the newest."""
     return f"_log/{_LAST - number:08d}.json"
 
 

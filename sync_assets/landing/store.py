@@ -148,7 +148,10 @@ class Folder:
         return found
 
     def _require_whole(self, reply: Mapping[str, object], field: str) -> None:
-        """boto3 takes a reply that was cut within its headers for a success with an empty body."""
+        """Refuse a reply that lacks a field which S3 always sends.
+
+        boto3 takes a reply that was cut within its headers for a success with an empty body.
+        """
         if field not in reply:
             raise aws.ConnectionClosedError(endpoint_url=self.url())
 
@@ -168,7 +171,7 @@ class Folder:
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`work` for each item, in order, over as many connections as the client keeps."""
+    """Do `work` for each item over as many connections as the client keeps, and give the results in order."""
     items = list(items)
     if len(items) < 2:
         return [work(item) for item in items]

@@ -14,7 +14,10 @@ _AT_ONCE = 2
 
 
 class Uploads:
-    """`add` blocks while uploads lag, which is what keeps memory flat. Leaving the block waits for all."""
+    """The uploads of some files into one folder.
+
+    `add` blocks while uploads lag, which is what keeps memory flat. Leaving the block waits for all.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder

@@ -85,7 +85,10 @@ def changes(old: Iterable[Column], new: Iterable[Column]) -> list[str]:
 
 
 def _retyped(old: Column, new: Column) -> bool:
-    """19 digits and 20 are one type in Redshift, and format 1 has 19 where later readings have 20."""
+    """Whether a column's type has changed.
+
+    19 digits and 20 are one type in Redshift, and format 1 has 19 where later readings have 20.
+    """
     if new.type.precision == 20 and beyond_64_bits(old.type) == new.type:
         return old.source_type != new.source_type
     return old.type != new.type

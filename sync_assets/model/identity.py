@@ -65,7 +65,10 @@ class Origin(Value):
         return f"{self.table} at {self.address}" if self.table else self.address
 
     def same_database(self, other: "Origin") -> bool:
-        """Another server at another address may be a standby that took over, or a copy that lives its own life."""
+        """Whether both origins are surely one database.
+
+        Another server at another address may be a standby that took over, or a copy that lives its own life.
+        """
         same_server = self.server_id is not None and self.server_id == other.server_id
         # An id may start with that of its cluster, which a grant can hide or show.
         shorter, longer = sorted((self.database_id, other.database_id), key=len)

@@ -80,7 +80,7 @@ class Header(Value):
     @model_validator(mode="before")
     @classmethod
     def _with_mark(cls, stored: Any) -> Any:
-        """Format 1 has no mark. Its `complete_until` was one."""
+        """Give a manifest of format 1 its mark, which was its `complete_until`."""
         if not isinstance(stored, dict) or "mark" in stored:
             return stored
         mark = TimeMark(

@@ -17,7 +17,7 @@ _LIST_ITEM = re.compile(r'\s*(?:\[(?:[^\[\]]|\]\])+\]|"(?:[^"]|"")+")?[^,]*')
 
 
 def snake_case(name: str) -> str:
-    """`ContactTypeID` gives `contact_type_id`. No result starts with `_`, which marks our own columns."""
+    """A name in snake_case, as `contact_type_id` for `ContactTypeID`. None starts with `_`, as our own columns do."""
     spaced = _WORD_START.sub("_", unicodedata.normalize("NFC", name))
     kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in spaced.lower())
     return "_".join(kept.split())
@@ -78,7 +78,7 @@ def named_alike(name: str, columns: Collection[str]) -> list[str]:
 
 
 def split_list(text: str) -> list[str]:
-    """`a, [b, c]` gives `a` and `[b, c]`."""
+    """Split a list of names at its commas, so that `a, [b, c]` gives `a` and `[b, c]`."""
     return [item.strip() for item in _LIST_ITEM.findall(text) if item.strip()]
 
 
@@ -91,7 +91,7 @@ def listed_names(entries: Iterable[str], columns: Collection[str]) -> list[str]:
 
 
 def split_table_name(name: str) -> tuple[str | None, str]:
-    """`[dbo].[Order Details]` gives ("dbo", "Order Details"). A bare name has no schema."""
+    """The schema and the table in a name such as `[dbo].[Order Details]`. A bare name has no schema."""
     parts: list[str] = []
     at, more = 0, True
     while more and (found := _PART.match(name, at)):

@@ -14,7 +14,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Window(Value):
-    """`start <= cursor < end` in UTC. A missing bound is no bound."""
+    """A span of time in UTC: `start <= cursor < end`. A missing bound is no bound."""
 
     start: datetime | None = None
     end: datetime | None = None

@@ -71,7 +71,7 @@ def _landed_columns(log: Log) -> set[str]:
 
 
 def drop_columns(log: Log, target: Target, run: Run, columns: Sequence[str], reloaded_since: datetime) -> int:
-    """After a full run without the columns: remove all older data, and then them. Returns the files removed."""
+    """Remove the columns and all older data, after a full run without them. Return how many files went."""
     warehouse, names, table = target.warehouse, target.names, target.table
     state = target.inspect()
     at = published_entry(log, state.position)

@@ -161,7 +161,10 @@ class Connector(Executor):
             self._last_used = time.monotonic()
 
     def _cancel(self) -> None:
-        """The run is being terminated, and Redshift would go on working for a client that has left."""
+        """Cancel the running statement.
+
+        The run is being terminated, and Redshift would go on working for a client that has left.
+        """
         pid, self._pid = self._pid, None
         if pid:
             with suppress(SyncError), Connector(self.config) as other:

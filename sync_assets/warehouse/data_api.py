@@ -123,7 +123,10 @@ class DataApi(Executor):
         return outcome
 
     def _submit(self, statements: Sequence[str], where: Mapping[str, Any]) -> str:
-        """Does not wait, since a run that is terminated needs the id to cancel with."""
+        """Start the statements and return their id.
+
+        It does not wait, since a terminated run needs the id to cancel.
+        """
         # boto3 sends the same token when it retries, so a lost reply does not run the SQL twice.
         request: dict[str, Any] = {**where, "ClientToken": str(uuid.uuid4())}
         with _asking():
@@ -163,7 +166,7 @@ def _culprit(statements: Sequence[str], outcome: Mapping[str, Any], status: str)
 
 
 def _require_whole(parsed: Mapping[str, object], **_: object) -> None:
-    """boto3 takes a reply that was cut within its headers for a success with an empty body."""
+    """Refuse an empty reply. boto3 takes a reply that was cut within its headers for a success with an empty body."""
     if parsed.keys() <= {"ResponseMetadata"}:
         raise aws.HTTPClientError(error="the reply was cut off")
 

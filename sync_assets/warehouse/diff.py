@@ -32,7 +32,10 @@ class Differences:
 
 
 class Sides:
-    """In SQL the source is `s`, the clean table `t` and the raw table `r`."""
+    """The staged reading and the target that it is compared with.
+
+    In SQL the source is `s`, the clean table `t` and the raw table `r`.
+    """
 
     def __init__(self, work: Work, state: State, staged: str, schema: TableSchema, source_rows: int) -> None:
         self.work, self.schema, self.source_rows = work, schema, source_rows
@@ -84,7 +87,10 @@ def exact(column: Column, value: str) -> str:
 
 
 def by_value(sides: Sides) -> Differences:
-    """A keyless table is a bag of rows: each is counted up for the source and down for the target."""
+    """Compare a table that has no key.
+
+    A keyless table is a bag of rows: each is counted up for the source and down for the target.
+    """
     query, first = sides.work.warehouse.query, sides.columns[0]
     theirs = ", ".join(f"{exact(c, from_staged(c, 's'))} AS c{i}" for i, c in enumerate(sides.columns))
     ours = ", ".join(sides.exact_values(column)[1] for column in sides.columns)

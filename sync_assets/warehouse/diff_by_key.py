@@ -21,13 +21,15 @@ _TO_WRITE = "_kind IN ('missing', 'different', 'repeated')"
 
 
 class KeyedDiff:
-    """Sets apart the rows stamped within `pending`, which are in transit, and those published after `as_of`.
+    """The differences between a reading and its target, key by key.
+
+    It sets apart the rows stamped within `in_transit`, and those published after `as_of`.
 
     `newest` is the log's last entry. A row with a higher number is from another log, or was published just now.
     """
 
-    def __init__(self, sides: Sides, pending: Bounds, as_of: int, newest: int) -> None:
-        self._sides, self._schema, self._pending = sides, sides.schema, pending
+    def __init__(self, sides: Sides, in_transit: Bounds, as_of: int, newest: int) -> None:
+        self._sides, self._schema, self._transit_stamps = sides, sides.schema, in_transit
         self._query = sides.work.warehouse.query
         entry = f"COALESCE(t.{quote(ENTRY.name)}, 0)"
         foreign = has_rows_past_position(sides.work.warehouse, sides.work.names)
@@ -52,7 +54,7 @@ class KeyedDiff:
         return self._summary()
 
     def spare(self, other_reading: Sides) -> Differences:
-        """Only keys that are absent from this reading too stay extra."""
+        """Count as extra only the keys that a second reading lacks too."""
         present = f"SELECT 1 FROM {other_reading.source()} WHERE {same(self._schema.match, 's', self._table)}"
         self._query(f"DELETE FROM {self._table} WHERE _kind IN ('extra', 'marked') AND EXISTS ({present})")
         return self._summary()
@@ -95,7 +97,10 @@ class KeyedDiff:
         return column_list((c.name for c in self.key_columns), of)
 
     def _extra(self) -> str:
-        """Rows that were marked under `deletes: mark` are extra once the table says `remove`."""
+        """The query of the keys that only the target has.
+
+        Rows that were marked under `deletes: mark` are extra once the table says `remove`.
+        """
         sides, match = self._sides, self._schema.match
         unwanted = "1 = 1" if sides.work.names.table.options.deletes == "remove" else self._live
         return (
@@ -106,7 +111,7 @@ class KeyedDiff:
         )
 
     def _comparisons(self) -> Iterator[str]:
-        """As many columns at once as fit in a statement, which names each of them up to six times."""
+        """The queries that compare values, each with as many columns as fit. One names a column up to six times."""
         columns = self._sides.columns
         longest = max(len(quote(column.name).encode()) for column in columns)
         count = max(self._sides.work.warehouse.max_statement_bytes // (8 * longest + 300), 1)
@@ -135,7 +140,10 @@ class KeyedDiff:
         )
 
     def _repeated(self) -> str:
-        """A key that the target has twice is mended by writing its row again, if the source has one."""
+        """The query of the keys that the target has twice.
+
+        A key that the target has twice is mended by writing its row again, if the source has one.
+        """
         sides, match = self._sides, self._schema.match
         has_live = f"MAX(CASE WHEN {self._live} THEN 1 ELSE 0 END) AS _live"
         twice = (
@@ -150,7 +158,7 @@ class KeyedDiff:
         )
 
     def _in_transit(self) -> str:
-        low, high = self._pending.low, self._pending.high
+        low, high = self._transit_stamps.low, self._transit_stamps.high
         if not (self._schema.cursor and low and high):
             return "1 = 0"
         cursor = f"s.{quote(self._schema.cursor)}"

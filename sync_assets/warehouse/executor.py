@@ -16,7 +16,7 @@ SESSION_SETTING = "SET json_parse_dedup_attributes TO ON"
 
 
 class Executor(ABC):
-    """Connects when first used, and again after a lost connection."""
+    """Runs SQL on Redshift. It connects when first used, and again after a lost connection."""
 
     keeps_session: bool
     """Whether one call sees the temporary tables of the call before."""

@@ -61,7 +61,7 @@ def for_altering(names: TableNames, name: str, user: str) -> str:
 
 
 def access(warehouse: Executor, names: TableNames) -> list[Access]:
-    """For those of a table's targets and bookkeeping tables that exist."""
+    """The user's rights on those of a table's targets and bookkeeping tables that exist."""
     wanted = ", ".join(map(literal, (*names.table.targets, names.position, names.layout_note, LEDGER)))
     privileges = ", ".join(f"has_table_privilege(c.oid, '{privilege}')" for privilege in _PRIVILEGES)
     rows = warehouse.query(

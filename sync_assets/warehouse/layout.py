@@ -59,7 +59,7 @@ def layout(warehouse: Executor, names: TableNames, target: str) -> tuple[str | N
 
 @contextmanager
 def released(warehouse: Executor, names: TableNames, target: str, columns: set[str]) -> Iterator[None]:
-    """Redshift drops no dist or sort key column, so these stop being one for the length of the block.
+    """Take these columns out of the dist and sort keys for the length of the block, since Redshift drops no key column.
 
     Putting a key back rewrites the table, so a run that is being terminated leaves that to the next.
     """
@@ -118,7 +118,10 @@ def _describe(warehouse: Executor, names: TableNames, name: str) -> _Table:
 
 
 def _keys_with(warehouse: Executor, names: TableNames, target: str, columns: set[str]) -> list[_Key]:
-    """The catalog is asked, and not sync.yaml, since Redshift or a person may have chosen these keys."""
+    """The dist and sort keys that hold one of these columns.
+
+    The catalog is asked, and not sync.yaml, since Redshift or a person may have chosen these keys.
+    """
     table = _describe(warehouse, names, target)
     roles = [role for role in _RELEASE if columns.intersection(table.key(role))]
     if roles and table.interleaved:
@@ -138,7 +141,10 @@ def _keys_with(warehouse: Executor, names: TableNames, target: str, columns: set
 
 
 def _is_automatic(warehouse: Executor, oid: int, role: Role) -> bool | None:
-    """None if Redshift does not say: SVV_TABLE_INFO needs a grant, and omits empty tables."""
+    """Whether Redshift chose the key.
+
+    None if Redshift does not say: SVV_TABLE_INFO needs a grant, and omits empty tables.
+    """
     if role == "dist":
         styles = warehouse.query(f"SELECT releffectivediststyle FROM pg_class_info WHERE reloid = {oid}")
         return styles[0][0] in _AUTO_DIST_STYLES if styles else None

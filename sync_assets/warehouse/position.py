@@ -80,7 +80,7 @@ class Position:
 
 
 def read_position(warehouse: Executor, names: TableNames, held: Collection[str] = COLUMNS) -> Position:
-    """`held` names the columns that the position table has."""
+    """Read the position from a table that has the columns `held`."""
     values = ", ".join(name if name in held else "NULL" for name in COLUMNS)
     rows = warehouse.query(f"SELECT {values} FROM {names.sql(names.position)}")
     if not rows:

@@ -15,13 +15,16 @@ def warehouse_id(warehouse: Executor) -> str:
 
 
 def row_count(warehouse: Executor, names: TableNames, *, live_only: bool = False) -> int:
-    """`live_only` leaves out marked rows, in a table that has the column for it."""
+    """Count the target's rows. `live_only` leaves out marked rows, in a table that has the column for it."""
     where = f" WHERE {quote(DELETED_AT.name)} IS NULL" if live_only else ""
     return int(warehouse.query(f"SELECT COUNT(*) FROM {names.sql(names.table.name)}{where}")[0][0])
 
 
 def has_rows_past_position(warehouse: Executor, names: TableNames) -> bool:
-    """Such rows are from another log: copied in by hand, or marked before `landing` changed."""
+    """Whether a row names an entry after the position.
+
+    Such rows are from another log: copied in by hand, or marked before `landing` changed.
+    """
     reached = f"SELECT MAX(entry) FROM {names.sql(names.position)}"
     return bool(
         warehouse.query(

@@ -43,7 +43,10 @@ def same(columns: Iterable[str], left: str, right: str) -> str:
 
 
 def literal(value: str | int | datetime | None) -> str:
-    """The Data API binds neither NULL nor an empty string, and COPY binds nothing, so values are inlined."""
+    """A value as SQL.
+
+    The Data API binds neither NULL nor an empty string, and COPY binds nothing, so values are inlined.
+    """
     if value is None:
         return "NULL"
     if isinstance(value, int):
@@ -68,7 +71,10 @@ def type_sql(type_: Type) -> str:
 
 
 def parse_type(described: str) -> Type | None:
-    """None for a type that no source maps to, as in a column that a user added."""
+    """The type that the catalog describes.
+
+    None for a type that no source maps to, as in a column that a user added.
+    """
     kind = _KINDS.get(re.sub(r"\(.*\)", "", described))
     sizes = [int(n) for n in re.findall(r"\d+", described)]
     if kind == "decimal":

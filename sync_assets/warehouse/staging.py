@@ -24,7 +24,7 @@ class Staged:
 
 
 def copy_manifest(files: Iterable[tuple[str, int]]) -> bytes:
-    """Without `mandatory`, COPY skips a missing file in silence."""
+    """The file that tells COPY what to load. Without `mandatory`, COPY skips a missing file in silence."""
     entries = [{"url": url, "mandatory": True, "meta": {"content_length": size}} for url, size in files]
     return json.dumps({"entries": entries}).encode()
 

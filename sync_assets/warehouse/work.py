@@ -19,7 +19,7 @@ def new_attempt(purpose: Purpose, now: datetime) -> str:
 
 
 def attempt_started(name: str) -> datetime:
-    """From the name of an attempt, or of anything that starts with it."""
+    """When an attempt began, from its name or from any name that starts with it."""
     return datetime.fromtimestamp(int(name[5:13], 16), UTC)
 
 

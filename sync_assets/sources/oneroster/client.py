@@ -99,7 +99,7 @@ def http_date(text: str) -> datetime | None:
 
 
 class Client:
-    """Safe to share between threads."""
+    """The HTTP client of one API, with its token and retries. Threads may share it."""
 
     def __init__(self, source: OneRosterSourceConfig, stop: threading.Event) -> None:
         self.url = _address(source.url)

@@ -81,7 +81,7 @@ def rebuild(
 
 
 def _stems(names: Sequence[str]) -> list[str]:
-    """In the order of the read."""
+    """The names of the responses, in the order of the read."""
     present = set(names)
     stems = {name.removesuffix(end) for name in names for end in (BODY, RECEIPT) if name.endswith(end)}
     if not stems:

@@ -153,13 +153,19 @@ class Keyset:
             self._at.landmark = cursor
 
     def _probe_beyond(self) -> None:
-        """With no total, a page of boundary rows may be the end, or all that the server's cap lets by."""
+        """Ask whether any record lies past the boundary.
+
+        With no total, a page of boundary rows may be the end, or all that the server's cap lets by.
+        """
         with self._listing.page(self._query(">"), "probe") as (page, _):
             if not self._at.recent.keys() >= set(page.ids):
                 raise self._stuck()
 
     def _probe_sort(self, first_id: str) -> None:
-        """Rows may be missing. Totals drift, but an unsorted list can also look sorted on each page."""
+        """Check that the server sorts, when rows seem to be missing.
+
+        Rows may be missing. Totals drift, but an unsorted list can also look sorted on each page.
+        """
         last = self._at.cursor or ""
         with self._listing.page(self._query(None, "desc", 2), "probe") as (page, _):
             if not page or (page.total is not None and page.total <= self._at.records):

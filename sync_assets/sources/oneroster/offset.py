@@ -7,7 +7,10 @@ from sync_assets.sources.oneroster.refusal import Refusal
 
 
 class Offset:
-    """Pages overlap: a delete moves every later record up, and would else slip one past the read."""
+    """A walk through a list by `offset`.
+
+    Pages overlap: a delete moves every later record up, and would else slip one past the read.
+    """
 
     def __init__(self, listing: Listing) -> None:
         self._listing = listing

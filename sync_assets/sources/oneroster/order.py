@@ -9,7 +9,7 @@ _DIGITS = re.compile(r"[0-9]*")
 
 
 def skeleton(id_: str) -> str:
-    """Ids that any collation finds equal have one skeleton: no case, accents, blanks or punctuation."""
+    """An id without case, accents, blanks or punctuation. Ids that any collation finds equal have the same one."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", id_).casefold()))
 
 

@@ -13,7 +13,7 @@ _POLL_SECONDS = 0.1
 
 
 class Prefetcher:
-    """Runs `job` at once. Iterating gives what it put, in order, and then raises what it raised."""
+    """A thread that runs `job` at once. Iterating gives the responses that it put, then raises what it raised."""
 
     def __init__(self, job: Callable[["Prefetcher"], None], stop: threading.Event) -> None:
         self._stop = stop
@@ -24,7 +24,7 @@ class Prefetcher:
         threading.Thread(target=self._run, args=(job,), name="oneroster-fetch", daemon=True).start()
 
     def wait_for_room(self) -> None:
-        """Apart from `put`, so that a slow consumer never comes between a page and its confirmation."""
+        """Wait until the consumer has caught up. `put` does not, so that nothing delays a page's confirmation."""
         with self._changed:
             self._wait(
                 lambda: (

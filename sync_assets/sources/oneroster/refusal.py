@@ -4,7 +4,10 @@ from sync_assets.errors import SyncError
 
 
 class Refusal(SyncError):
-    """Its message lacks the table and the page, which `at` adds once they are known."""
+    """A response that cannot be trusted.
+
+    Its message lacks the table and the page, which `at` adds once they are known.
+    """
 
     def at(self, place: str) -> SyncError:
         return SyncError(f"{place}: {self}")

@@ -32,7 +32,10 @@ class Rows:
         self._window = in_milliseconds(window)
 
     def of(self, page: Page, receipt: Receipt) -> Batches:
-        """Values that do not fit their column are attached to the batch, for the table's policy to judge."""
+        """The rows of a page.
+
+        Values that do not fit their column are attached to the batch, for the table's policy to judge.
+        """
         records, texts, repeated_names = page.verbatim()
         ids = page.ids
         if receipt.ignored:
@@ -126,7 +129,10 @@ class _Fields:
 def _without_repeated_names(
     records: list[Record], texts: list[bytes], names: list[str | None]
 ) -> tuple[list[bytes], dict[int, Unfit]]:
-    """A SUPER object has each name once. Of a name that repeats, the last field stays."""
+    """Drop the fields whose names repeat.
+
+    A SUPER object has each name once. Of a name that repeats, the last field stays.
+    """
     documents, unfit = texts.copy(), {}
     for at, name in enumerate(names):
         if name is not None:

@@ -69,7 +69,10 @@ class OneRosterSource(Source):
         return self._endpoint.schema
 
     def schema_after(self, earlier: TableSchema | None) -> TableSchema:
-        """A frozen table does not gain a column just because a release has built one in."""
+        """The schema of the next read.
+
+        A frozen table does not gain a column just because a release has built one in.
+        """
         schema = self.describe()
         if earlier is None or self._options.on_schema_change != "fail":
             return schema
@@ -81,7 +84,7 @@ class OneRosterSource(Source):
         return Identity.of(endpoint, self.describe(), self.zone.key)
 
     def origin(self) -> Origin:
-        """One API serves many tenants, and the client decides whose records it shows."""
+        """The API and its client. One API serves many tenants, and the client decides whose records it shows."""
         client = sha256(self._source.client_id.get().encode()).hexdigest()[:12]
         return Origin(address=root_url(self._source), database_id=f"client {client}")
 

@@ -37,7 +37,7 @@ def diagnose(source: OneRosterSourceConfig, endpoint: Endpoint) -> list[Finding]
 
 
 def impatient_client(source: OneRosterSourceConfig) -> Client:
-    """Someone is waiting at a terminal."""
+    """A client that gives up soon, since someone is waiting at a terminal."""
     limits = {
         "retries": min(source.retries, 2),
         "max_retry_wait": min(source.max_retry_wait, timedelta(seconds=10)),

@@ -94,7 +94,7 @@ def timestamp(value: Any) -> datetime:
 
 
 def _date(value: Any) -> date:
-    """TimeBack sends some dates as an instant of that day. The day is taken as it is written."""
+    """Parse a date. TimeBack sends some dates as an instant of that day. The day is taken as it is written."""
     return datetime.fromisoformat(value).date()
 
 

@@ -112,7 +112,10 @@ def _cast_in_range(array: pa.Array, field: pa.Field) -> tuple[pa.Array, dict[int
 
 
 def _unhex(array: pa.Array) -> pa.Array:
-    """Arrow has no such kernel, but one call decodes the whole buffer, after which every offset is half."""
+    """Decode an array of hexadecimal text.
+
+    Arrow has no such kernel, but one call decodes the whole buffer, after which every offset is half.
+    """
     if array.offset:
         array = pa.concat_arrays([array])
     validity, offsets, data = array.buffers()
@@ -137,7 +140,10 @@ def _from_utf16(array: pa.Array) -> pa.Array:
 
 
 def _decode_each(array: pa.Array) -> pa.Array:
-    """SQL Server lets a text end in half a unit. That byte becomes a lone surrogate, for the table's policy."""
+    """Decode UTF-16 values one by one.
+
+    SQL Server lets a text end in half a unit. That byte becomes a lone surrogate, for the table's policy.
+    """
 
     def decode(value: bytes) -> str:
         end = len(value) - len(value) % 2

@@ -38,7 +38,10 @@ class Replay(NamedTuple):
 
 
 class Dialect(ABC):
-    """A step that is not abstract is one that some engine has no need of."""
+    """What one database engine does in its own way.
+
+    A step that is not abstract is one that some engine has no need of.
+    """
 
     default_port: int
     holds_definition: bool
@@ -81,7 +84,7 @@ class Dialect(ABC):
     def relations(self, query: Query, name: str | None = None) -> list[Relation]: ...
 
     def columns(self, query: Query, relation: Relation | None = None) -> dict[int, list[SourceColumn]]:
-        """By relation id; of every relation if none is given."""
+        """The columns of this relation, or of every one, by relation id."""
         found = defaultdict(list)
         for relation_id, column in self._each_column(query, relation):
             found[relation_id].append(column)
@@ -97,11 +100,11 @@ class Dialect(ABC):
     def restrictions(
         self, query: Query, relation: Relation, columns: Sequence[SourceColumn], filtered: Sql | None
     ) -> list[Restriction]:
-        """On the rows, and on these columns. `filtered` is a query with the user's own SQL, if there is any."""
+        """What hides rows or these columns from the user. `filtered` is a query with the user's own SQL, if any."""
 
     @abstractmethod
     def clock(self, query: Query, relation: Relation | None = None) -> SourceClock:
-        """As it bears on this relation, or else on the database's own tables."""
+        """The server's clock and open transactions, as they bear on this relation or on the database's own tables."""
 
     @abstractmethod
     def server(self, query: Query) -> Server: ...
@@ -152,7 +155,7 @@ def binary(sql: str, max_bytes: int | None) -> Expression:
 
 
 def group_indexes(rows: Iterable[Row]) -> dict[int, list[Index]]:
-    """From rows of relation id, index id, primary, unique and column name, in the order of each key."""
+    """Each relation's indexes, from rows of relation id, index id, primary, unique and column name in key order."""
     names: dict[Row, list[str]] = defaultdict(list)
     for *index, column in rows:
         names[tuple(index)].append(column)

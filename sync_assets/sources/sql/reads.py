@@ -28,7 +28,7 @@ class _Changed(Passing):
 
 
 class Reads:
-    """Safe to call from several threads."""
+    """Runs a table's queries, and checks that it is still as it was described. Threads may share it."""
 
     def __init__(
         self, database: Database, selects: Selects, source: SqlSourceConfig, options: SqlTable
@@ -50,7 +50,7 @@ class Reads:
         self._refuse_ciphertext()
 
     def restrictions(self) -> tuple[Restriction, ...]:
-        """As they were when first asked for. A read fails if it meets another."""
+        """The table's restrictions when they were first asked for. A read fails if it meets another."""
         with self._asking:
             if self._restrictions is None:
                 with self._database.session() as query:
@@ -67,7 +67,10 @@ class Reads:
             return session.query(select)
 
     def batches(self, select: Sql, schema: TableSchema, *, landed: bool = True) -> Stream:
-        """Rows that are not to be `landed` are spared the second look for restrictions."""
+        """Read a query's rows as Arrow batches.
+
+        Rows that are not to be `landed` are spared the second look for restrictions.
+        """
         began = False
         try:
             with closing(self._batches(select, schema, landed)) as batches:
@@ -135,7 +138,7 @@ class Reads:
             raise
 
     def _check_columns(self, query: Query) -> Relation:
-        """Gives the relation, which may be a new one of the same name and columns."""
+        """Refuse a table whose columns have changed. Return its relation, which may be a new one of the same name."""
         named = self._dialect.relations(query, self._relation.name)
         relation = next((r for r in named if str(r) == str(self._relation)), None)
         if relation is None:
@@ -172,7 +175,10 @@ class Reads:
             raise Explained(self._subject, cause, "Leave each such column out with `exclude`.")
 
     def _check_lengths(self, batch: pa.RecordBatch, schema: TableSchema, widths: list[int | None]) -> None:
-        """A value that outgrew its column must not pass for one that is too long for Redshift."""
+        """Refuse a value that is longer than its column was described.
+
+        A value that outgrew its column must not pass for one that is too long for Redshift.
+        """
         for column, width in zip(schema.columns, widths, strict=True):
             if width and column.type.kind in ("text", "binary"):
                 longest = pc.max(pc.binary_length(batch.column(column.name))).as_py() or 0

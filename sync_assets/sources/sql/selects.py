@@ -34,7 +34,7 @@ class Selects:
         )
 
     def no_rows(self, clauses: Sequence[str] = ()) -> Sql:
-        """Fails as a read would, for a missing grant or a wrong `where`."""
+        """A query that returns nothing, but fails as a read would for a missing grant or a wrong `where`."""
         nothing = self._from(Bounds(), *map(users_clause, clauses), "1 = 0")
         return Sql(f"SELECT {self._values(list(self.layout.expressions))}\n", nothing)
 
@@ -128,7 +128,10 @@ class Selects:
 
 
 def _cursor_text(moment: datetime, cursor: SourceColumn) -> str:
-    """ISO 8601 with a T is the one form that SQL Server reads alike under every DATEFORMAT."""
+    """A time as text that the cursor can be compared with.
+
+    ISO 8601 with a T is the one form that SQL Server reads alike under every DATEFORMAT.
+    """
     if cursor.tick == "day":
         return moment.date().isoformat()
     if cursor.value.type.kind == "timestamptz":

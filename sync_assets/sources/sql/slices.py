@@ -28,7 +28,7 @@ class Slice(Value):
 
 
 def key_ranges(key: Sequence[SourceColumn], cuts: Sequence[Cut]) -> list[Slice]:
-    """`cuts` must be in the source's order."""
+    """The slices between these cuts, which must be in the source's order."""
     if not cuts:
         return [Slice()]
     columns = tuple(c.name for c in key)

@@ -255,7 +255,10 @@ class SqlSource(Source):
         return newest
 
     def _newest_stamp(self, now: datetime) -> datetime | None:
-        """A replica that shows a row has replayed its primary at least until that row was stamped."""
+        """The time of the newest row.
+
+        A replica that shows a row has replayed its primary at least until that row was stamped.
+        """
         newest = self._newest(cursor_bounds(Window(end=now), self.describe(), self.zone))
         if newest is None:
             return None

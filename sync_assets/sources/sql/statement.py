@@ -41,5 +41,8 @@ def all_of(conditions: Iterable[Sql | str]) -> Sql:
 
 
 def users_clause(clause: str) -> Sql:
-    """The line break ends a trailing comment, which would otherwise take the parenthesis with it."""
+    """The user's SQL in parentheses.
+
+    The line break ends a trailing comment, which would otherwise take the parenthesis with it.
+    """
     return Sql("(", clause.strip(), "\n)" if "--" in clause else ")")

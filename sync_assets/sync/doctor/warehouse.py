@@ -42,7 +42,10 @@ def check_sign_in(warehouse: Executor) -> Iterator[Finding]:
 
 
 def _require_open_port(settings: WarehouseConfig) -> None:
-    """The connector would wait minutes for a port that a security group hides."""
+    """Refuse a warehouse whose port does not answer.
+
+    The connector would wait minutes for a port that a security group hides.
+    """
     if settings.via != "connector" or not settings.host:
         return
     host, port = settings.host.get(), settings.port.integer()
@@ -67,7 +70,7 @@ def check_grants(config: Config, warehouse: Executor) -> Iterator[Finding]:
 
 
 def check_copy(root: Folder, warehouse: Executor, schema: str) -> Iterator[Finding]:
-    """`schema` is one that a run would make its work tables in."""
+    """Load a trial file of every type. `schema` is one that a run would make its work tables in."""
     with scratch(root / "_doctor", uuid.uuid4().hex) as probe:
         with Uploads(probe) as uploads:
             parts = PartWriter(uploads, "trial", "rows")

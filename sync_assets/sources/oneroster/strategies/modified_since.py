@@ -17,7 +17,7 @@ from sync_assets.sources.planning import Newest, Progress, ReadPlan, Request
 
 
 class ModifiedSinceSource(OneRosterSource):
-    """Its mark is the time at which a read began."""
+    """Reads by `dateLastModified`. Its mark is the time at which a read began."""
 
     plans_from_target = True
 

@@ -62,7 +62,10 @@ def stamped_elsewhere(query: Query, relation: Relation) -> str | None:
 
 
 def row_security(query: Query, relation: Relation, filtered: Sql | None) -> list[Restriction]:
-    """`filtered` is a query with the user's own SQL in it, which may name other tables."""
+    """The row security that applies to a relation.
+
+    `filtered` is a query with the user's own SQL in it, which may name other tables.
+    """
     found = [
         Restriction(kind="row_security", on=name, remedy=f"To read every row, give {roles} BYPASSRLS.")
         for name, roles in query(_FILTERED.format(id=relation.id))
