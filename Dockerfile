@@ -37,6 +37,8 @@ COPY --from=build /app/odbcinst.ini /etc/
 COPY workspace.yaml sync.yaml ./
 COPY dagster.yaml dagster_home/
 ENV PATH=/app/.venv/bin:$PATH DAGSTER_HOME=/app/dagster_home SYNC_CONFIG=/app/sync.yaml
+# Arrow's own allocator keeps tens of megabytes for each thread.
+ENV ARROW_DEFAULT_MEMORY_POOL=system
 # A number, since Kubernetes cannot tell from a name that the user is not root.
 USER 10001
 

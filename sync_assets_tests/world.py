@@ -17,10 +17,12 @@ from click.testing import CliRunner
 
 from sync_assets import run
 from sync_assets.config import load_config
-from sync_assets.defs.build import build_definitions
+from sync_assets.defs.build import code_location
 from sync_assets.defs.failures import failure_message
-from sync_assets.defs.partitions import key_of
-from sync_assets.defs.resources import open_connections
+from sync_assets.defs.resources.connections import open_connections
+from sync_assets.defs.specs.names import extract_op
+from sync_assets.defs.specs.partitions import key_of
+from sync_assets.defs.specs.pipeline import embedded_pipeline, standalone_pipeline
 from sync_assets.landing.store import Folder
 from sync_assets.run import utc_now
 from sync_assets.sources.opening import open_source
@@ -84,6 +86,7 @@ class World:
     def __init__(self, env, folder, via="connector"):
         self.env, self.name = env, f"s{uuid.uuid4().hex[:10]}"
         self.path = folder / "sync.yaml"
+        self.translator = None
         self.lines = Lines()
         self.logger = logging.Logger("test")
         self.logger.addHandler(self.lines)
@@ -183,8 +186,8 @@ class World:
         self.settings.update(settings)
         self.path.write_text(yaml.safe_dump(self.document))
         self.config = load_config(self.path)
-        self.connections = self._open.enter_context(open_connections(self.config))
-        self._definitions = None
+        self.connections = self._open.enter_context(open_connections(standalone_pipeline(self.config)))
+        self._pipeline = self._definitions = None
 
     def use_api(self, server, tables, **settings):
         """Make this world's source a OneRoster server that was started with the id `id` and secret `s3cret`."""
@@ -226,13 +229,29 @@ class World:
 
     # Through Dagster
 
+    def embed(self, translator):
+        """From now on, build the assets as a host with this translator gets them."""
+        self.translator = translator
+        self.configure()
+
+    @property
+    def pipeline(self):
+        if not self._pipeline and self.translator:
+            self._pipeline = embedded_pipeline(self.config, self.translator, None, self.path)
+        self._pipeline = self._pipeline or standalone_pipeline(self.config)
+        return self._pipeline
+
     @property
     def definitions(self):
-        self._definitions = self._definitions or build_definitions(self.config)
+        self._definitions = self._definitions or code_location(self.pipeline)
         return self._definitions
 
+    def synced(self, table="items"):
+        [found] = [t for t in self.pipeline.tables_of(self.name) if t.name == table]
+        return found
+
     def key(self, side, table="items"):
-        return dg.AssetKey([side, self.name, table])
+        return getattr(self.synced(table), f"{side}_key")
 
     def run(self, until, *, since=None, job="sync", tables=None, config=None, tags=None):
         """A real run of the partitions from minute `since` (default: ten before) up to minute `until`."""
@@ -240,7 +259,7 @@ class World:
         partitions = {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
         sides = {"sync": ["s3", "redshift"], "extract": ["s3"], "load": ["redshift"]}[job]
         names = tables or [table.name for table in self.config.tables]
-        ops = {self.key("s3", name).to_python_identifier(): {"config": config} for name in names if config}
+        ops = {extract_op(self.synced(name)): {"config": config} for name in names if config}
         result = self.definitions.resolve_job_def(f"{self.name}_{job}").execute_in_process(
             run_config={"ops": ops, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=self.instance,
@@ -250,11 +269,14 @@ class World:
         )
         return Run(self, result)
 
-    def cli(self, *arguments):
-        """The command, in this process. Returns its exit code and all that it printed."""
+    def cli(self, *arguments, config=None):
+        """The command, in this process. Returns its exit code and all that it printed. `config` is SYNC_CONFIG."""
         from sync_assets.cli.main import cli
 
-        env = {"SYNC_CONFIG": str(self.path), "DAGSTER_HOME": str(self.path.parent)}
+        env = {
+            "SYNC_CONFIG": str(self.path) if config is None else config,
+            "DAGSTER_HOME": str(self.path.parent),
+        }
         (self.path.parent / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
         result = CliRunner().invoke(cli, [str(a) for a in arguments], env=env, catch_exceptions=False)
         return result.exit_code, result.output

@@ -17,7 +17,8 @@ from pathlib import Path
 import click
 
 from sync_assets.cli.local import local_extra
-from sync_assets.cli.run import sync
+from sync_assets.cli.project import Selection
+from sync_assets.cli.run import RunOptions, sync
 from sync_assets.config import load_config
 from sync_assets.errors import SyncError
 from sync_assets.model.window import stamp
@@ -69,11 +70,16 @@ def _start_an_hour_ago(config: Path) -> None:
 
 
 def _sync_twice() -> None:
+    from sync_assets.defs.specs.pipeline import standalone_pipeline
     from sync_assets.local import demo_data
     from sync_assets.local.oneroster import demo as demo_api
 
+    # The demo is its own project, whichever one it was started in.
+    pipeline = standalone_pipeline(load_config())
+
     def run(source: str, until: datetime | None = None, full: bool = False) -> None:
-        if not sync(load_config().select([source]), until, full=full, quiet=True):
+        selection = Selection(pipeline, pipeline.tables_of(source))
+        if not sync([selection], RunOptions(until=until, full=full), quiet=True):
             raise SyncError("The demo stopped at the failed run above.")
 
     # The first run stops short of now and the changes are stamped after it, so nobody waits for a partition.

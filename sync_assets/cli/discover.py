@@ -1,12 +1,13 @@
 """sync-assets discover"""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
+from sync_assets.cli.project import config_file
 from sync_assets.config import Config, load_config
 from sync_assets.config.edit import add_tables
-from sync_assets.config.files import config_path
 from sync_assets.config.table_lines import comment, table_lines
 from sync_assets.config.targets import not_among, own_targets
 from sync_assets.errors import SyncError
@@ -25,10 +26,11 @@ def discover(source: str, patterns: tuple[str, ...], write: bool) -> None:
     A PATTERN such as 'Sales.*' or Customer picks tables, in any letter case; none means all. A name without a
     schema matches in every schema.
     """
-    config = load_config()
+    path = config_file(source)
+    config = load_config(path)
     proposals = propose_tables(source, config.source(source), patterns, only_new=write)
     if write:
-        _write(config, source, proposals)
+        _write(path, config, source, proposals)
     else:
         _print(config, source, proposals)
 
@@ -42,8 +44,8 @@ def _print(config: Config, source: str, proposals: Proposals) -> None:
     _print_left_out(proposals)
 
 
-def _write(config: Config, source: str, proposals: Proposals) -> None:
-    path, listed = config_path(), len(proposals.already_listed)
+def _write(path: Path, config: Config, source: str, proposals: Proposals) -> None:
+    listed = len(proposals.already_listed)
     if not proposals.tables:
         _print_left_out(proposals)
         if not listed:

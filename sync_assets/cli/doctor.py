@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from sync_assets.cli.common import SELECT
-from sync_assets.config import Config, load_config
-from sync_assets.config.files import config_path
+from sync_assets.cli.project import Selection, select_tables
+from sync_assets.config import Config
 from sync_assets.settings import TableConfig
 from sync_assets.sources.base import Finding
 
@@ -22,20 +22,16 @@ if TYPE_CHECKING:
 @SELECT
 def doctor(select: tuple[str, ...]) -> None:
     """Check the config, drivers, connections, grants, bucket, clocks and cursors, and say how to fix each."""
-    from sync_assets.defs.resources import open_connections
-
-    config = load_config()
     failures = 0
     seen = set()
-    with open_connections(config) as connections:
-        for finding in _findings(config, config.select(select), connections):
-            if finding.fatal and finding.detail in seen:
-                continue
-            seen.add(finding.detail)
-            failures += finding.fatal
-            click.echo(f"{_verdict(finding)}  {finding.subject}: {finding.detail}")
-            if finding.fix:
-                click.echo(f"      fix: {finding.fix}")
+    for finding in _all_findings(select_tables(select)):
+        if finding.fatal and finding.detail in seen:
+            continue
+        seen.add(finding.detail)
+        failures += finding.fatal
+        click.echo(f"{_verdict(finding)}  {finding.subject}: {finding.detail}")
+        if finding.fix:
+            click.echo(f"      fix: {finding.fix}")
     click.echo(f"\nFailed checks: {failures}." if failures else "\nEverything that a run needs is in place.")
     if failures:
         sys.exit(1)
@@ -47,6 +43,16 @@ def _verdict(finding: Finding) -> str:
     if finding.fix is None:
         return click.style("ok  ", fg="green")
     return click.style("warn", fg="yellow")
+
+
+def _all_findings(selections: Sequence[Selection]) -> Iterator[Finding]:
+    from sync_assets.defs.resources.connections import open_connections
+
+    for selection in selections:
+        config, name = selection.pipeline.config, selection.pipeline.path or "the config dict"
+        yield Finding("config", f"{name} is valid and lists {len(config.tables)} tables")
+        with open_connections(selection.pipeline) as connections:
+            yield from _findings(config, selection.tables, connections)
 
 
 def _findings(config: Config, tables: Sequence[TableConfig], connections: "Connections") -> Iterator[Finding]:
@@ -65,7 +71,6 @@ def _findings(config: Config, tables: Sequence[TableConfig], connections: "Conne
             has_warehouse=passed(signed_in + on_schema),
         )
 
-    yield Finding("config", f"{config_path()} is valid and lists {len(config.tables)} tables")
     yield from (bucket := attempted("bucket", lambda: check_bucket(config, connections.root)))
     yield from (signed_in := attempted("warehouse", lambda: check_sign_in(connections.warehouse)))
     granted = (

@@ -5,8 +5,8 @@ from datetime import timedelta
 import click
 
 from sync_assets.cli.common import SELECT, progress_logger
+from sync_assets.cli.project import select_tables
 from sync_assets.cli.table import print_table
-from sync_assets.config import load_config
 from sync_assets.run import Run
 from sync_assets.settings.fields import parse_duration
 
@@ -24,24 +24,19 @@ from sync_assets.settings.fields import parse_duration
 @click.option("--dry-run", is_flag=True, help="Count, and remove nothing.")
 def prune(select: tuple[str, ...], retention: timedelta, dry_run: bool) -> None:
     """Remove files of attempts that never committed, and the data of entries that were replaced."""
-    from sync_assets.defs.resources import open_connections
+    from sync_assets.defs.resources.connections import open_connections
     from sync_assets.sync.prune import prune as prune_table
 
-    config = load_config()
-    rows = []
-    with open_connections(config) as connections:
-        for table in config.select(select):
-            click.echo(f"Listing {table}", err=True)
-            pruned = prune_table(
-                connections.log(table),
-                connections.target(table),
-                Run(progress_logger()),
-                retention,
-                dry_run=dry_run,
-            )
-            size = sum(item.size for item in (*pruned.uncommitted, *pruned.superseded))
-            rows.append(
-                (table, len(pruned.uncommitted), len(pruned.superseded), size, len(pruned.work_tables))
-            )
+    run, rows = Run(progress_logger()), []
+    for selection in select_tables(select):
+        with open_connections(selection.pipeline) as connections:
+            for table in selection.tables:
+                click.echo(f"Listing {table}", err=True)
+                log, target = connections.log(table), connections.target(table)
+                pruned = prune_table(log, target, run, retention, dry_run=dry_run)
+                size = sum(item.size for item in (*pruned.uncommitted, *pruned.superseded))
+                rows.append(
+                    (table, len(pruned.uncommitted), len(pruned.superseded), size, len(pruned.work_tables))
+                )
     print_table(("table", "uncommitted files", "replaced files", "bytes", "work tables"), rows)
     click.echo("Nothing was removed: this was a dry run." if dry_run else "These were removed.")

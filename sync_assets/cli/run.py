@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -11,21 +12,39 @@ from typing import TYPE_CHECKING
 import click
 
 from sync_assets.cli.common import ALLOW_DROP, SELECT, home_instance, instance_in, progress_logger
+from sync_assets.cli.project import Selection, select_tables
 from sync_assets.cli.table import print_table
-from sync_assets.config import Config, load_config
-from sync_assets.errors import ConfigError, SyncError
-from sync_assets.model.window import stamp
+from sync_assets.errors import SyncError
 from sync_assets.run import Run
-from sync_assets.settings import TableConfig
 from sync_assets.settings.fields import parse_instant
-from sync_assets.settings.source import first_boundary
 
 if TYPE_CHECKING:
     import dagster as dg
 
+    from sync_assets.defs.launch import Outcome
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The flags of `sync-assets run` that decide what is read and written."""
+
+    start: datetime | None = None
+    until: datetime | None = None
+    full: bool = False
+    extract_only: bool = False
+    allow_drop: bool = False
+    accept_move: bool = False
+
 
 @click.command()
 @SELECT
+@click.option(
+    "--from",
+    "start",
+    type=parse_instant,
+    metavar="UTC_TIME",
+    help="Read again from the partition that holds this time.",
+)
 @click.option(
     "--until", type=parse_instant, metavar="UTC_TIME", help="Run the last partition that ends by then."
 )
@@ -36,6 +55,7 @@ if TYPE_CHECKING:
 @click.option("--accept-move", is_flag=True, help="Confirm that the source or the target has moved.")
 def run(
     select: tuple[str, ...],
+    start: datetime | None,
     until: datetime | None,
     full: bool,
     dry_run: bool,
@@ -44,50 +64,52 @@ def run(
     accept_move: bool,
 ) -> None:
     """Bring tables up to date in a Dagster run. SELECT is `source` or `source.table`; none means all."""
-    config = load_config()
-    tables = config.select(select)
-    config.require_variables(tables)
-    if dry_run:
-        succeeded = _dry_run(config, tables, until, full, accept_move)
-    else:
-        succeeded = sync(
-            tables,
-            until,
-            full=full,
-            allow_drop=allow_drop,
-            accept_move=accept_move,
-            extract_only=extract_only,
-        )
+    if start and full:
+        raise click.UsageError("--full reads all of a table, so it takes no --from. Leave one of them out.")
+    options = RunOptions(start, until, full, extract_only, allow_drop, accept_move)
+    selections = select_tables(select)
+    for selection in selections:
+        selection.require_variables()
+    succeeded = _dry_run(selections, options) if dry_run else sync(selections, options)
     if not succeeded:
         sys.exit(1)
 
 
-def sync(
-    tables: Sequence[TableConfig],
-    until: datetime | None,
-    *,
-    full: bool = False,
-    allow_drop: bool = False,
-    accept_move: bool = False,
-    quiet: bool = False,
-    extract_only: bool = False,
-) -> bool:
+def sync(selections: Sequence[Selection], options: RunOptions, *, quiet: bool = False) -> bool:
     """Run the tables, print what moved, and say whether all succeeded and passed their checks."""
     from sync_assets.defs.launch import launch
 
-    sources = [list(group) for _, group in groupby(tables, lambda table: table.source_name)]
-    partitions = [_partition(group[0], until) for group in sources]
-    options = {
-        "allow_drop": allow_drop,
-        "accept_move": accept_move,
-        **({"bulk_mode": "full"} if full else {}),
-    }
-    with _instance() as instance:
-        outcomes = [
-            o
-            for group, at in zip(sources, partitions, strict=True)
-            for o in launch(instance, group, at, options, quiet, extract_only, _is_current(until))
-        ]
+    extract_config: dict[str, object] = {"allow_drop": options.allow_drop, "accept_move": options.accept_move}
+    if options.full:
+        extract_config["bulk_mode"] = "full"
+    tags = _tags_by_source(selections, options)
+    outcomes = []
+    with _instance(selections) as instance:
+        for selection in [selection.keyed_as_in(instance) for selection in selections]:
+            for source, tables in groupby(selection.tables, lambda table: table.source_name):
+                outcomes += launch(
+                    instance,
+                    selection.pipeline,
+                    list(tables),
+                    tags=tags[source],
+                    extract_config=extract_config,
+                    extract_only=options.extract_only,
+                    quiet=quiet,
+                )
+    return _report(outcomes, quiet)
+
+
+def _tags_by_source(selections: Sequence[Selection], options: RunOptions) -> dict[str, dict[str, str]]:
+    """Each run's tags. All are made before the first run starts, since a source may refuse the times."""
+    from sync_assets.defs.specs.partitions import tags_on_demand
+
+    sources = {table.source_name: table.source for selection in selections for table in selection.tables}
+    now = datetime.now(UTC)
+    return {name: tags_on_demand(name, s, options.start, options.until, now) for name, s in sources.items()}
+
+
+def _report(outcomes: Sequence["Outcome"], quiet: bool) -> bool:
+    """Print the outcomes, and say whether none has an error."""
     print_table(
         ("table", "read", "rows", "inserted", "updated", "in target", "complete until"),
         (
@@ -110,27 +132,11 @@ def sync(
     return not errors
 
 
-def _is_current(until: datetime | None) -> bool:
-    return until is None or until >= datetime.now(UTC)
-
-
-def _partition(table: TableConfig, until: datetime | None) -> datetime:
-    from sync_assets.defs.partitions import last_closed
-
-    now = datetime.now(UTC)
-    # A partition that has not ended does not exist yet.
-    by = min(until or now, now)
-    if (start := last_closed(table.source, by)) is None:
-        first_end = stamp(first_boundary(table.source) + table.source.every)
-        raise ConfigError(
-            f"No partition of {table.source_name} ends by {stamp(by)}: the first ends at {first_end}. Give a later "
-            "--until, or an earlier `start` in sync.yaml."
-        )
-    return start
-
-
 @contextmanager
-def _instance() -> Iterator["dg.DagsterInstance"]:
+def _instance(selections: Sequence[Selection]) -> Iterator["dg.DagsterInstance"]:
+    """The instance in DAGSTER_HOME, or else one that lasts as long as the command."""
+    import dagster as dg
+
     with home_instance() as home:
         if home:
             yield home
@@ -140,37 +146,40 @@ def _instance() -> Iterator["dg.DagsterInstance"]:
         "long read: each tick that overtakes it makes it start again.",
         err=True,
     )
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        instance_in(folder, telemetry={"enabled": False}) as temporary,
-    ):
-        yield temporary
+    no_telemetry = {"enabled": False}
+    if all(selection.pipeline.config.executor == "in_process" for selection in selections):
+        # Events are stored several times faster in memory, but no other process can reach them there.
+        with dg.DagsterInstance.ephemeral(settings={"telemetry": no_telemetry}) as in_memory:
+            yield in_memory
+    else:
+        with tempfile.TemporaryDirectory() as folder, instance_in(folder, telemetry=no_telemetry) as on_disk:
+            yield on_disk
 
 
-def _dry_run(
-    config: Config, tables: Sequence[TableConfig], until: datetime | None, full: bool, accept_move: bool
-) -> bool:
-    from sync_assets.defs.resources import open_connections
+def _dry_run(selections: Sequence[Selection], options: RunOptions) -> bool:
+    from sync_assets.defs.resources.connections import open_connections
+    from sync_assets.defs.specs.partitions import is_current, span_of, start_of_reading
     from sync_assets.sources.planning import Request
     from sync_assets.sync.extract import preview
 
-    succeeded = True
-    with open_connections(config) as connections:
-        for table in tables:
-            request = Request(
-                _partition(table, until) + table.source.every,
-                full=full,
-                current=_is_current(until),
-                accept_move=accept_move,
-            )
-            try:
-                extraction = preview(
-                    connections.log(table), connections.target(table), Run(progress_logger()), request
+    tags_by_source, succeeded = _tags_by_source(selections, options), True
+    for selection in selections:
+        with open_connections(selection.pipeline) as connections:
+            for table in selection.tables:
+                tags = tags_by_source[table.source_name]
+                request = Request(
+                    span_of(table.source, tags)[1],
+                    start_of_reading(table.source, tags),
+                    full=options.full,
+                    current=is_current(table.source, tags, datetime.now(UTC)),
+                    accept_move=options.accept_move,
                 )
-            except SyncError as error:
-                click.echo(f"error: {error}", err=True)
-                succeeded = False
-                continue
-            header = extraction.header
-            click.echo(f"-- {table}: {header.mode}, window {header.window}\n{header.query}\n")
+                try:
+                    log, target = connections.log(table), connections.target(table)
+                    header = preview(log, target, Run(progress_logger()), request).header
+                except SyncError as error:
+                    click.echo(f"error: {error}", err=True)
+                    succeeded = False
+                    continue
+                click.echo(f"-- {table}: {header.mode}, window {header.window}\n{header.query}\n")
     return succeeded

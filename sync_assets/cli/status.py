@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sync_assets.cli.common import SELECT, home_instance
+from sync_assets.cli.project import select_tables
 from sync_assets.cli.table import print_table
-from sync_assets.config import load_config
 from sync_assets.errors import Damaged, SyncError
 from sync_assets.model.window import stamp
 from sync_assets.settings import TableConfig
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import dagster as dg
 
     from sync_assets.defs.problems import Problem
+    from sync_assets.defs.specs.tables import SyncedTable
     from sync_assets.landing.log import Log
     from sync_assets.model.manifest import Entry
     from sync_assets.warehouse.target import Target
@@ -37,29 +38,27 @@ DAEMON_SILENCE = timedelta(minutes=5)
 def status(select: tuple[str, ...], as_json: bool, check: bool) -> None:
     """Show where each table stands. For one table, list its runs too."""
     from sync_assets.defs.problems import failures
-    from sync_assets.defs.resources import open_connections
+    from sync_assets.defs.resources.connections import open_connections
 
-    config = load_config()
-    tables = config.select(select)
-    with open_connections(config) as connections, home_instance() as instance:
-        failed = failures(instance, config, tables) if instance else {}
-        report: dict[str, Any] = {
-            "tables": [
-                _table(
-                    connections.log(table), connections.target(table), instance, failed.get(str(table), [])
-                )
-                for table in tables
-            ],
-            "daemon": _daemon(instance),
-        }
-        if len(tables) == 1 and select and select[0].lower() != tables[0].source_name:
-            report["runs"] = _runs(tables[0], connections.log(tables[0]), instance)
+    selections = select_tables(select)
+    count = sum(len(selection.tables) for selection in selections)
+    names_one_table = count == 1 and any("." in pattern for pattern in select)
+    with home_instance() as instance:
+        report: dict[str, Any] = {"tables": [], "daemon": _daemon(instance)}
+        for selection in [selection.keyed_as_in(instance) for selection in selections]:
+            failed = failures(instance, selection.pipeline, selection.tables) if instance else {}
+            with open_connections(selection.pipeline) as connections:
+                for table in selection.tables:
+                    log, target = connections.log(table), connections.target(table)
+                    report["tables"].append(_table(log, target, instance, failed.get(str(table), [])))
+                    if names_one_table:
+                        report["runs"] = _runs(table, log, instance)
     troubled = any(row["problem"] and not row["hold"] for row in report["tables"])
     report["ok"] = report["daemon"] == "alive" and not troubled
     if as_json:
         click.echo(json.dumps(report, indent=2))
     else:
-        _print(report, tables)
+        _print(report)
     if check and not report["ok"]:
         sys.exit(1)
 
@@ -100,7 +99,7 @@ def _table(
 def _lateness(
     table: TableConfig, instance: "dg.DagsterInstance | None", published: "Entry | None"
 ) -> str | None:
-    from sync_assets.defs.causes import schedule_trouble
+    from sync_assets.defs.history.causes import schedule_trouble
     from sync_assets.defs.problems import never_published
 
     now = datetime.now(UTC)
@@ -115,22 +114,24 @@ def _lateness(
 
 
 def _daemon(instance: "dg.DagsterInstance | None") -> str:
+    from sync_assets.defs.internals import daemon_heartbeats
+
     if instance is None:
         return "unknown: DAGSTER_HOME is not set"
     # Dagster's own verdict calls a daemon healthy for half an hour after its last heartbeat.
     since = (datetime.now(UTC) - DAEMON_SILENCE).timestamp()
-    beating = {name for name, beat in instance.get_daemon_heartbeats().items() if beat.timestamp > since}
+    beating = {name for name, at in daemon_heartbeats(instance).items() if at > since}
     return "alive" if {"SCHEDULER", "SENSOR"} <= beating else "dead"
 
 
-def _runs(table: TableConfig, log: "Log", instance: "dg.DagsterInstance | None") -> list[dict[str, Any]]:
+def _runs(table: "SyncedTable", log: "Log", instance: "dg.DagsterInstance | None") -> list[dict[str, Any]]:
     """Committed extractions come from the log, and runs that committed nothing from Dagster."""
-    from sync_assets.defs import history
+    from sync_assets.defs.history.causes import run_failure
+    from sync_assets.defs.history.runs import failures_of
     from sync_assets.landing.store import in_parallel
 
     length = log.length()
     entries = filter(None, in_parallel(log.readable, range(length, max(length - RUNS_SHOWN, 0), -1)))
-    failed = history.failed_runs(instance, table, RUNS_SHOWN) if instance else []
     runs: list[dict[str, Any]] = [
         {
             "started": e.started_at,
@@ -143,20 +144,21 @@ def _runs(table: TableConfig, log: "Log", instance: "dg.DagsterInstance | None")
         }
         for e in entries
     ]
-    runs += [
-        {
-            "started": datetime.fromtimestamp(at, UTC),
-            "run": run_id,
-            "mode": "FAILED",
-            "failure": why,
-        }
-        for at, run_id, why in failed
-    ]
+    if instance:
+        runs += [
+            {
+                "started": datetime.fromtimestamp(failure.started_at, UTC),
+                "run": failure.run.run_id,
+                "mode": "FAILED",
+                "failure": run_failure(instance, failure.run, table.step_keys),
+            }
+            for failure in failures_of(instance, table, RUNS_SHOWN)
+        ]
     newest = sorted(runs, key=lambda run: run["started"], reverse=True)[:RUNS_SHOWN]
     return [run | {"started": stamp(run["started"].replace(microsecond=0))} for run in newest]
 
 
-def _print(report: dict[str, Any], tables: Sequence[TableConfig]) -> None:
+def _print(report: dict[str, Any]) -> None:
     def state(row: dict[str, Any]) -> str:
         flags = {"PROBLEM": row["problem"], "hold": row["hold"], "best effort": row["best_effort"]}
         return ", ".join(name for name, on in flags.items() if on) or "ok"
@@ -178,7 +180,7 @@ def _print(report: dict[str, Any], tables: Sequence[TableConfig]) -> None:
         ),
     )
     if "runs" in report:
-        click.echo(f"\nRuns of {tables[0]}, newest first:")
+        click.echo(f"\nRuns of {report['tables'][0]['table']}, newest first:")
         print_table(
             ("started", "run", "entry", "read", "window", "rows", "watermark or failure"),
             (

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from sync_assets.cli.common import ALLOW_DROP, SELECT, home_instance, progress_logger
+from sync_assets.cli.project import select_tables
 from sync_assets.cli.table import print_table
-from sync_assets.config import load_config
 from sync_assets.errors import SyncError
 from sync_assets.run import Run
 
@@ -24,30 +24,36 @@ if TYPE_CHECKING:
 @ALLOW_DROP
 def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: bool) -> None:
     """Compare tables with their sources, row by row. Exit 1 if one differs and was not repaired."""
+    from sync_assets.defs.mending import materializations_of
     from sync_assets.defs.metadata import of_verdict
-    from sync_assets.defs.resources import open_connections
+    from sync_assets.defs.resources.connections import open_connections
     from sync_assets.sync.verify import verify as compare
 
-    config = load_config()
-    tables = config.select(select)
-    config.require_variables(tables)
+    selections = select_tables(select)
+    for selection in selections:
+        selection.require_variables()
+    count = sum(len(selection.tables) for selection in selections)
+    run = Run(progress_logger())
     verdicts: dict[str, Verdict | str] = {}
-    with open_connections(config) as connections, home_instance() as instance:
-        for index, table in enumerate(tables, 1):
-            click.echo(f"Comparing {table} ({index} of {len(tables)})", err=True)
-            try:
-                verdicts[str(table)] = compare(
-                    connections.log(table),
-                    connections.target(table),
-                    Run(progress_logger()),
-                    repair=repair,
-                    keys_only=keys_only,
-                    allow_drop=allow_drop,
-                )
-            except SyncError as error:
-                verdicts[str(table)] = str(error)
-            if instance:
-                instance.report_runless_asset_event(of_verdict(table, verdicts[str(table)], keys_only))
+    with home_instance() as instance:
+        for selection in [selection.keyed_as_in(instance) for selection in selections]:
+            with open_connections(selection.pipeline) as connections:
+                for table in selection.tables:
+                    click.echo(f"Comparing {table} ({len(verdicts) + 1} of {count})", err=True)
+                    try:
+                        log, target = connections.log(table), connections.target(table)
+                        found = compare(
+                            log, target, run, repair=repair, keys_only=keys_only, allow_drop=allow_drop
+                        )
+                        verdicts[str(table)], mended = found, found.repair
+                    except SyncError as error:
+                        verdicts[str(table)], mended = str(error), None
+                    if instance:
+                        for event in materializations_of(connections, table, run, mended):
+                            instance.report_runless_asset_event(event)
+                        instance.report_runless_asset_event(
+                            of_verdict(table, verdicts[str(table)], keys_only)
+                        )
     print_table(
         ("table", "result", "source rows", "missing", "extra", "different", "in transit"),
         (_row(*v) for v in verdicts.items()),

@@ -1,1 +1,1 @@
-"""The Dagster objects."""
+"""The Dagster objects. `build.py` puts them together, and is the place to start reading."""

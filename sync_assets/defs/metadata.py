@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from sync_assets.defs.naming import EQUALS_SOURCE, EQUALS_SOURCE_KEYS, redshift_key
+from sync_assets.defs.specs.names import EQUALS_SOURCE, EQUALS_SOURCE_KEYS, TABLE_METADATA
+from sync_assets.defs.specs.tables import SyncedTable
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.window import stamp
-from sync_assets.settings import TableConfig
 from sync_assets.warehouse.sql import type_sql
 
 if TYPE_CHECKING:
@@ -16,13 +16,9 @@ if TYPE_CHECKING:
     from sync_assets.sync.publication.result import Publication
 
 
-def values_in(record: dg.EventLogRecord | None) -> dict[str, Any]:
-    materialization = record.asset_materialization if record else None
-    return {name: entry.value for name, entry in materialization.metadata.items()} if materialization else {}
-
-
 def of_extraction(watermark: str, manifest: Manifest) -> dict[str, Any]:
     return {
+        TABLE_METADATA: f"{manifest.source}.{manifest.table}",
         "watermark": watermark,
         "entry": manifest.number,
         "mode": manifest.mode,
@@ -44,6 +40,7 @@ def of_publication(
     watermark: str, publication: "Publication", reached: Manifest, rows: int
 ) -> dict[str, Any]:
     return {
+        TABLE_METADATA: f"{reached.source}.{reached.table}",
         "watermark": watermark,
         "position": publication.position,
         "entries": len(publication.entries),
@@ -60,20 +57,18 @@ def of_publication(
     }
 
 
-def of_verdict(table: TableConfig, verdict: "Verdict | str", keys_only: bool) -> dg.AssetCheckEvaluation:
-    """`verdict` is text when the comparison could not be made."""
-    found = None if isinstance(verdict, str) else verdict.differences
-    counts = {
-        name: getattr(found, name)
-        for name in ("missing", "extra", "different", "in_transit", "columns", "samples")
-        if found
-    }
+def of_verdict(table: SyncedTable, verdict: "Verdict | str", keys_only: bool) -> dg.AssetCheckEvaluation:
+    """The check's result for a comparison. `verdict` is text when the comparison could not be made."""
+    values: dict[str, Any] = {"compared_at": dg.MetadataValue.timestamp(time.time())}
+    if not isinstance(verdict, str):
+        for name in ("missing", "extra", "different", "in_transit", "columns", "samples"):
+            values[name] = getattr(verdict.differences, name)
     return dg.AssetCheckEvaluation(
-        asset_key=redshift_key(table),
+        asset_key=table.redshift_key,
         check_name=EQUALS_SOURCE_KEYS if keys_only else EQUALS_SOURCE,
         passed=not isinstance(verdict, str) and verdict.equal,
         description=str(verdict),
-        metadata={"compared_at": dg.MetadataValue.timestamp(time.time()), **counts},
+        metadata=values,
     )
 
 

@@ -1,7 +1,5 @@
 """Imported once by the process that steps fork from, so that no step has to."""
 
-import gc
-
 import dagster_aws.s3  # noqa: F401
 
 import sync_assets.defs.build
@@ -12,6 +10,3 @@ import sync_assets.sync.audit
 import sync_assets.sync.extract
 import sync_assets.sync.publish
 import sync_assets.warehouse.connector  # noqa: F401
-
-# A collection in a step would otherwise walk these objects, and so copy every page that it shares.
-gc.freeze()

@@ -8,10 +8,12 @@ from typing import Literal
 
 import dagster as dg
 
-from sync_assets.config import Config
-from sync_assets.defs import checks, comparisons, history
-from sync_assets.defs.causes import run_failure
-from sync_assets.defs.naming import verify_op_name
+from sync_assets.defs.checks import comparisons, publication
+from sync_assets.defs.history import runs
+from sync_assets.defs.history.causes import run_failure
+from sync_assets.defs.specs.names import verify_op_name
+from sync_assets.defs.specs.pipeline import Pipeline
+from sync_assets.defs.specs.tables import SyncedTable
 from sync_assets.settings import TableConfig
 
 _RECENT_FAILURES = 100
@@ -48,34 +50,35 @@ class Problem:
 
 
 def failures(
-    instance: dg.DagsterInstance, config: Config, tables: Sequence[TableConfig]
+    instance: dg.DagsterInstance, pipeline: Pipeline, tables: Sequence[SyncedTable]
 ) -> dict[str, list[Problem]]:
     """Each table's failed run, failed checks and bad verdict, as far as nothing later has cleared them."""
-    failed = history.failed(instance, _RECENT_FAILURES)
-    runs, failed_checks = history.unmended(instance, tables, failed), checks.failing(instance, tables)
+    failed = runs.failed(instance, tables, _RECENT_FAILURES)
+    failed_runs = runs.standing_failures(instance, tables, failed)
+    failed_checks = publication.failing(instance, tables)
     found: dict[str, list[Problem]] = {}
     for table in tables:
         problems = found[str(table)] = []
-        if run := runs.get(str(table)):
-            why = history.step_failure(instance, run, table)
+        if run := failed_runs.get(str(table)):
+            why = run_failure(instance, run, table.step_keys)
             problems.append(Problem("run", f"run {run.run_id[:8]} failed: {why}", why))
         for check in failed_checks[str(table)]:
-            problems.append(Problem("check", checks.complaint(table, check), check.check_name))
-        if comparison := _of_comparison(instance, config, table, failed):
+            problems.append(Problem("check", publication.complaint(table, check), check.check_name))
+        if comparison := _of_comparison(instance, pipeline, table, failed):
             problems.append(comparison)
     return found
 
 
 def _of_comparison(
     instance: dg.DagsterInstance,
-    config: Config,
-    table: TableConfig,
-    failed: Sequence[tuple[float, dg.DagsterRun]],
+    pipeline: Pipeline,
+    table: SyncedTable,
+    failed: Sequence[runs.FailedRun],
 ) -> Problem | None:
     if verdict := comparisons.bad_verdict(instance, table):
         detail = " ".join(comparisons.kinds_of_difference(verdict)) or str(verdict.description)
         return Problem("comparison", comparisons.complaint(table, verdict), detail)
-    siblings = [other for other in config.tables if other.source_name == table.source_name]
+    siblings = pipeline.tables_of(table.source_name)
     if run := comparisons.left_uncompared(instance, table, siblings, failed):
         why = run_failure(instance, run, [verify_op_name(table.source_name)])
         return Problem(

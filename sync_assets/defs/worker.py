@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from dagster_celery.executor import CeleryExecutor
-from dagster_celery.make_app import make_app
-from dagster_celery.tasks import create_task
-
 from sync_assets.config import Config, load_config
-from sync_assets.defs.executors import PRELOAD, executor
+from sync_assets.defs import internals
+from sync_assets.defs.execution.executors import PRELOAD, executor
 from sync_assets.errors import ConfigError
 from sync_assets.settings.template import Template
 
@@ -28,19 +25,15 @@ def _app(config: Config) -> Any:
     executor(config)
     given = config.executor_config
     urls = {name: _url(name, given[name]) for name in ("broker", "backend") if given.get(name)}
-    made = make_app(
-        CeleryExecutor.for_cli(
-            **urls,
-            include=[PRELOAD, *given.get("include", [])],
-            config_source=_CELERY_SETTINGS | (given.get("config_source") or {}),
-        ).app_args()
+    return internals.celery_app(
+        **urls,
+        include=[PRELOAD, *given.get("include", [])],
+        config_source=_CELERY_SETTINGS | (given.get("config_source") or {}),
     )
-    create_task(made)
-    return made
 
 
 def _url(name: str, value: str | dict[str, str]) -> str:
-    """Dagster's own spelling for a variable is {env: NAME}."""
+    """The URL itself, or that in the variable which Dagster's `{env: NAME}` names."""
     if isinstance(value, str):
         return value
     return Template(f"${{{value['env']}}}", f"executor_config.{name}").get()

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from sync_assets.defs.specs.partitions import MOST_PARTITIONS
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets.model.window import stamp
 from sync_assets_tests.world import WAREHOUSES, at
@@ -44,6 +45,11 @@ def test_a_failed_table_is_exit_1_with_its_message_and_no_traceback(world):
         (["run", "nope"], "lists no table under 'nope'"),
         (["run", "--until", "yesterday"], "expected a UTC date or time"),
         (["run", "--until", "1999-01-01"], "No partition of"),
+        (["run", "--from", stamp(at(20)), "--until", stamp(at(10))], "is not before --until"),
+        (["run", "--from", stamp(at(21)), "--until", stamp(at(29))], "only partitions that end by"),
+        (["run", "--from", "1999-01-01"], "is before the `start` of"),
+        (["run", "--from", "2999-01-01", "--dry-run"], "is in the future"),
+        (["run", "--from", stamp(at(0)), "--full"], "takes no --from"),
         (["discover", "nope"], "has no source 'nope'"),
         (["prune", "--retention", "5"], "expected a duration"),
     ],
@@ -151,3 +157,22 @@ def test_a_dot_env_fills_in_what_the_shell_lacks(world, monkeypatch, tmp_path, e
     (tmp_path / ".env").write_bytes(f"# é\r\nSOURCE_URL={world.env['SOURCE_URL']}\r\n".encode(encoding))
     result = world.cli("run", "--dry-run")
     assert (result[0], "Save the file as UTF-8" in result[1]) == (code, bool(code))
+
+
+def test_from_reads_a_past_range_again_and_marks_only_its_last_partitions(world, home):
+    for minute in (5, 15, 595, 605):
+        world.put(minute, "first", minute)
+    world.sync(610)
+    world.source("UPDATE items SET name = 'unstamped'")
+    span = ["--from", stamp(at(12)), "--until", stamp(at(600))]
+    assert f"window [{stamp(at(10))}, {stamp(at(600))})" in world.cli("run", "--dry-run", *span)[1]
+
+    code, output = world.cli("run", *span)
+
+    assert world.items() == {5: "first", 15: "unstamped", 595: "unstamped", 605: "first"}
+    assert (code, row_of(output, f"{world.name}.items")[-1]) == (0, stamp(at(610)))
+    assert len(world.instance.get_materialized_partitions(world.key("s3"))) == MOST_PARTITIONS
+
+    assert world.cli("run", "--extract-only", "--from", stamp(at(600)))[0] == 0
+    assert world.items()[605] == "first"
+    assert (world.cli("run")[0], world.items()[605], world.items()[5]) == (0, "unstamped", "first")

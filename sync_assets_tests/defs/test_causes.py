@@ -3,7 +3,6 @@
 import json
 import time
 
-import dagster as dg
 import pytest
 from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.remote_origin import (
@@ -21,13 +20,14 @@ from dagster._core.scheduler.instigation import (
 from dagster._grpc.impl import core_execute_run
 from dagster_shared.error import SerializableErrorInfo
 
-from sync_assets.defs import failures, launch, problems, resources
+from sync_assets.defs import failures, launch, problems
+from sync_assets.defs.resources import connections
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.log import Log
 
 
 def problem(world):
-    [[found]] = problems.failures(world.instance, world.config, world.config.tables).values()
+    [[found]] = problems.failures(world.instance, world.pipeline, world.pipeline.tables).values()
     return found.text.partition(" failed: ")[2]
 
 
@@ -39,7 +39,7 @@ def fail_with(error):
 
 
 def test_a_resource_that_cannot_start_gives_its_own_error(world, monkeypatch):
-    monkeypatch.setattr(resources, "kept_open", fail_with(OSError("disk full")))
+    monkeypatch.setattr(connections, "beating", fail_with(OSError("disk full")))
     world.run(10)
     assert problem(world) == "OSError: disk full"
 
@@ -48,8 +48,7 @@ def test_definitions_that_do_not_load_give_their_own_error(world, ticks, monkeyp
     name = f"{world.name}_sync"
     run = world.instance.create_run_for_job(world.definitions.resolve_job_def(name))
     monkeypatch.setenv("SYNC_CONFIG", str(world.path))
-    arguments = (name, f"{world.name}.items", "launch")
-    job = dg.build_reconstructable_job(launch.__name__, "sync_job", reconstructable_args=arguments)
+    job = launch.reconstructable_job(name, world.pipeline.tables, "launch")
     world.path.write_text("sources: [")
     launch.sync_job.cache_clear()
 
@@ -76,7 +75,9 @@ def test_a_run_that_is_stopped_while_it_retries_names_both_the_signal_and_the_fa
 def test_a_run_that_was_failed_with_no_reason_says_that_there_is_none(world):
     job = world.definitions.resolve_job_def(f"{world.name}_sync")
     world.instance.report_run_canceled(world.instance.create_run_for_job(job))
-    assert problems.failures(world.instance, world.config, world.config.tables) == {f"{world.name}.items": []}
+    assert problems.failures(world.instance, world.pipeline, world.pipeline.tables) == {
+        f"{world.name}.items": []
+    }
 
     world.instance.report_run_failed(world.instance.create_run_for_job(job))
 

@@ -5,8 +5,8 @@ import pytest
 
 from sync_assets.defs import failures as retries
 from sync_assets.defs import launch, metadata, problems
-from sync_assets.defs.build import build_definitions
-from sync_assets.defs.naming import TICK_TAG
+from sync_assets.defs.build import code_location
+from sync_assets.defs.specs.names import TICK_TAG
 from sync_assets.errors import ConfigError, SyncError, TransientError
 from sync_assets.sources.sql.source import SqlSource
 from sync_assets.sync import verify as verifying
@@ -29,7 +29,7 @@ def verify(world, **config):
 
 
 def failures(world):
-    found = problems.failures(world.instance, world.config, world.config.tables)
+    found = problems.failures(world.instance, world.pipeline, world.pipeline.tables)
     return [problem.text for of_table in found.values() for problem in of_table]
 
 
@@ -208,8 +208,7 @@ def test_only_the_table_with_a_passing_fault_is_compared_again(world, faults):
 def test_a_re_execution_from_failure_compares_only_what_was_not_compared(world, ticks, faults, monkeypatch):
     faults["items"] = [ZeroDivisionError("unforeseen")] * 2
     monkeypatch.setenv("SYNC_CONFIG", str(world.path))
-    arguments = (f"{world.name}_verify", " ".join(map(str, world.config.tables)), "launch")
-    job = dg.build_reconstructable_job(launch.__name__, "sync_job", reconstructable_args=arguments)
+    job = launch.reconstructable_job(f"{world.name}_verify", world.pipeline.tables, "launch")
     run_id = verify(world).result.run_id
 
     for left in (1, 0):
@@ -244,7 +243,9 @@ def test_a_job_leaves_alone_a_held_table_that_is_listed_under_the_name_of_its_ta
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SYNC_CONFIG", str(world.path))
-        job = launch.sync_job(f"{world.name}_sync", f"{world.name}.{world.name}", "launch")
+        job = launch.reconstructable_job(
+            f"{world.name}_sync", [world.synced(world.name)], "launch"
+        ).get_definition()
     assert {key.path[-1] for key in job.asset_layer.executable_asset_keys} == {world.name}
 
 
@@ -281,14 +282,14 @@ def test_names_that_would_be_one_in_dagster_are_refused(world, targets, name):
     world.document["sources"] |= {s: {**settings, "tables": {"t": {"target": t}}} for s, t in targets.items()}
     world.configure()
     with pytest.raises(ConfigError, match=f"would both be named {name}. Rename"):
-        build_definitions(world.config)
+        code_location(world.pipeline)
 
 
 def test_a_repair_of_keys_clears_missing_rows_and_the_verdict_counts_rows_in_transit(world, ticks):
     def report(keys_only, **counts):
         samples = {kind: ["id=1"] for kind in counts}
         verdict = verifying.Verdict(Differences(5, samples=samples, **counts))
-        evaluation = metadata.of_verdict(world.config.tables[0], verdict, keys_only)
+        evaluation = metadata.of_verdict(world.synced(), verdict, keys_only)
         world.instance.report_runless_asset_event(evaluation)
         return evaluation
 

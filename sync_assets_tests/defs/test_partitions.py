@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 from dagster._utils.schedules import cron_string_iterator
 
-from sync_assets.defs.partitions import cron
+from sync_assets.defs.specs.partitions import cron
 from sync_assets.model.window import floor
 
 EVERY = [m for m in range(1, 1_441) if 60 % m == 0 or (m % 60 == 0 and 1_440 % m == 0)]

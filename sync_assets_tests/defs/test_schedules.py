@@ -5,9 +5,8 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
-from sync_assets.defs.naming import MAX_RUNTIME_TAG, RANGE_END_TAG, RANGE_START_TAG
-from sync_assets.defs.partitions import key_of
-from sync_assets.defs.schedules import MOST_PARTITIONS
+from sync_assets.defs.specs.names import MAX_RUNTIME_TAG, RANGE_END_TAG, RANGE_START_TAG
+from sync_assets.defs.specs.partitions import MOST_PARTITIONS, key_of
 from sync_assets.model.window import stamp
 from sync_assets_tests.defs.ticks import add_table, tables_in
 from sync_assets_tests.world import T0, at, local
@@ -74,7 +73,9 @@ def test_a_table_with_a_run_in_flight_is_skipped(world, ticks, job, side, status
     world.configure({"items": {}, "other": {}})
     world.extract(10)
     world.extract(10, "other")
-    ticks.in_flight(job.format(world.name), side and {world.key(side)}, status)
+    name = job.format(world.name)
+    launched = dg.GraphDefinition(name).to_job() if job == "elsewhere_sync" else name
+    ticks.in_flight(launched, side and {world.key(side)}, status)
 
     tick = ticks.schedule(20)
 

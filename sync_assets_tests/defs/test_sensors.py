@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sync_assets.defs import sensors
-from sync_assets.defs.naming import FIRST_LOAD_TAG, MAX_RUNTIME_TAG
+from sync_assets.defs.automation import sensors
+from sync_assets.defs.specs.names import FIRST_LOAD_TAG, MAX_RUNTIME_TAG
 from sync_assets.local.oneroster.server import OneRosterServer
 from sync_assets_tests.defs.ticks import add_table, tables_in
 

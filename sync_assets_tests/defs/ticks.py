@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import dagster as dg
 
-from sync_assets.defs import alerts, sensors
+from sync_assets.defs.automation import alerts, sensors
 from sync_assets_tests.world import Run, at
 
 
@@ -51,9 +51,15 @@ class Ticks:
         )
         return Run(self.world, result)
 
-    def in_flight(self, job_name, selection=None, status="STARTED", tags=None):
-        return self.world.instance.add_run(
-            dg.DagsterRun(job_name, asset_selection=selection, status=dg.DagsterRunStatus[status], tags=tags)
+    def in_flight(self, job, selection=None, status="STARTED", tags=None):
+        """Record a run, as a launch does. `job` is a job, or the name of one of the world's."""
+        if isinstance(job, str):
+            job = self.world.definitions.resolve_job_def(job)
+        return self.world.instance.create_run_for_job(
+            job,
+            asset_selection=selection,
+            status=dg.DagsterRunStatus[status],
+            tags={**job.run_tags, **(tags or {})},
         )
 
 

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from dagster_graphql import DagsterGraphQLClient
 
 from sync_assets.cli.main import cli
-from sync_assets.defs.partitions import key_of
+from sync_assets.defs.specs.partitions import key_of
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, Gate, eventually
 from sync_assets_tests.world import at
 

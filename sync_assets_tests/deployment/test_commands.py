@@ -11,7 +11,7 @@ import sysconfig
 import dagster as dg
 import pytest
 
-from sync_assets.defs.partitions import key_of
+from sync_assets.defs.specs.partitions import key_of
 from sync_assets.model.window import Window
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, Gate, eventually
 from sync_assets_tests.world import at

@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sync_assets.cli import status
-from sync_assets.defs import checks
-from sync_assets.defs.dead_runs import SILENCE_SECONDS
-from sync_assets.defs.metadata import values_in
-from sync_assets.defs.naming import (
+from sync_assets.defs.automation.dead_runs import SILENCE_SECONDS
+from sync_assets.defs.checks import publication as checks
+from sync_assets.defs.history.materializations import values_in
+from sync_assets.defs.specs.names import (
     ALIVE_TAG,
     FIRST_LOAD_TAG,
     MAX_RUNTIME_TAG,
@@ -24,7 +24,7 @@ from sync_assets.defs.naming import (
     RANGE_START_TAG,
     TICK_TAG,
 )
-from sync_assets.defs.partitions import key_of
+from sync_assets.defs.specs.partitions import key_of
 from sync_assets_tests.deployment.daemon import Deployment
 from sync_assets_tests.deployment.processes import BIN, Family, eventually
 from sync_assets_tests.world import World, at

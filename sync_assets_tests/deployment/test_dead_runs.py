@@ -9,9 +9,10 @@ import psutil
 import pytest
 import yaml
 
-from sync_assets.defs import history, problems
-from sync_assets.defs.dead_runs import SILENCE_SECONDS, end_dead_runs
-from sync_assets.defs.naming import ALIVE_TAG
+from sync_assets.defs import problems
+from sync_assets.defs.automation.dead_runs import SILENCE_SECONDS, end_dead_runs
+from sync_assets.defs.history import runs
+from sync_assets.defs.specs.names import ALIVE_TAG
 from sync_assets_tests.deployment.processes import BIN, Family, Gate, eventually
 
 SETTINGS = {
@@ -38,8 +39,8 @@ class Site:
 
     def look(self, seconds_ahead):
         """The run's status after the sensor has looked."""
-        config, now = self.world.config, datetime.fromtimestamp(time.time() + seconds_ahead, UTC)
-        end_dead_runs(self.instance, config, config.tables, self.world.logger, now)
+        now = datetime.fromtimestamp(time.time() + seconds_ahead, UTC)
+        end_dead_runs(self.instance, self.world.pipeline, self.world.name, self.world.logger, now)
         return self.run.status.value
 
     @property
@@ -48,7 +49,7 @@ class Site:
 
     @property
     def problem(self):
-        [[found]] = problems.failures(self.instance, self.world.config, self.world.config.tables).values()
+        [[found]] = problems.failures(self.instance, self.world.pipeline, self.world.pipeline.tables).values()
         return found.text
 
 
@@ -82,7 +83,7 @@ def test_a_run_that_waits_for_a_slot_or_a_query_lives_and_a_killed_one_is_ended(
 
     assert [site.look(SILENCE_SECONDS + s) for s in (-60, 0, 30)] == ["STARTED", "STARTED", "FAILURE"]
     assert not site.storage.get_concurrency_info(site.pool).active_run_ids
-    assert not history.in_flight(site.instance, site.world.config.tables)
+    assert not runs.in_flight(site.instance, site.world.pipeline.tables)
     assert "its process gave no sign of life" in site.problem
 
 

@@ -9,8 +9,9 @@ from dagster._core.test_utils import freeze_time
 from dagster._daemon.monitoring.concurrency import execute_concurrency_slots_iteration
 from dagster._daemon.monitoring.run_monitoring import check_run_timeout
 
-from sync_assets.defs import history, problems
-from sync_assets.defs.naming import ALIVE_TAG, MAX_RUNTIME_TAG
+from sync_assets.defs import problems
+from sync_assets.defs.history import runs
+from sync_assets.defs.specs.names import ALIVE_TAG, MAX_RUNTIME_TAG
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, Gate, eventually
 from sync_assets_tests.world import at
 
@@ -51,11 +52,11 @@ def test_a_live_load_outlasts_the_limit_and_a_killed_one_is_ended_and_frees_its_
 
             assert monitor(instance, started + LIMIT + 1) == "STARTED"
 
-        assert (slots(), bool(history.in_flight(instance, world.config.tables))) == (1, True)
+        assert (slots(), bool(runs.in_flight(instance, world.pipeline.tables))) == (1, True)
         assert monitor(instance, alive_at() + LIMIT + 3) == "FAILURE"
         monitor(instance, alive_at() + 3_600)
-        assert (slots(), history.in_flight(instance, world.config.tables)) == (0, set())
-        [[problem]] = problems.failures(instance, world.config, world.config.tables).values()
+        assert (slots(), runs.in_flight(instance, world.pipeline.tables)) == (0, set())
+        [[problem]] = problems.failures(instance, world.pipeline, world.pipeline.tables).values()
         assert "its process gave no sign of life" in problem.text
 
 

@@ -19,7 +19,7 @@ import pytest
 import yaml
 
 from sync_assets.config import load_config
-from sync_assets.defs.executors import executor
+from sync_assets.defs.execution.executors import executor
 from sync_assets.errors import ConfigError
 from sync_assets_tests.docs.pages import PAGES, ROOT, Block, blocks
 

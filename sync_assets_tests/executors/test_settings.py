@@ -2,7 +2,8 @@ import dagster as dg
 import pytest
 
 from sync_assets.config import Config
-from sync_assets.defs.build import build_definitions
+from sync_assets.defs.build import code_location
+from sync_assets.defs.specs.pipeline import standalone_pipeline
 from sync_assets.errors import ConfigError
 
 
@@ -21,7 +22,7 @@ def definitions(executor, **executor_config):
         "executor": executor,
         "executor_config": executor_config,
     }
-    return build_definitions(Config.model_validate(document))
+    return code_location(standalone_pipeline(Config.model_validate(document)))
 
 
 def resolved(defs, job="shop_sync"):

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sync_assets.defs.naming import RESUME_TAG
-from sync_assets.defs.partitions import is_current, key_of
+from sync_assets.defs.specs.names import RESUME_TAG
+from sync_assets.defs.specs.partitions import is_current, key_of
 from sync_assets.sync.extraction import tail
 from sync_assets.sync.replay import replay
 from sync_assets.sync.verify import verify

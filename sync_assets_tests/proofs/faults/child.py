@@ -9,7 +9,8 @@ import botocore.endpoint
 
 from sync_assets.config import load_config
 from sync_assets.defs import failures
-from sync_assets.defs.build import build_definitions
+from sync_assets.defs.build import code_location
+from sync_assets.defs.specs.pipeline import standalone_pipeline
 from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.proofs.faults.clock import SPEED
 
@@ -22,7 +23,7 @@ def run(env, clock, job, tags, run_config, report):
     os.environ.update(env)
     _speed_up(clock)
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    definition = build_definitions(load_config()).resolve_job_def(job)
+    definition = code_location(standalone_pipeline(load_config())).resolve_job_def(job)
     result = definition.execute_in_process(run_config | quiet, INSTANCE, tags=tags, raise_on_error=False)
     report.send([_cause(event) for event in result.get_step_failure_events()])
 

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from sync_assets.defs.naming import PARTITION_TAG, RANGE_END_TAG, RANGE_START_TAG, RESUME_TAG
-from sync_assets.defs.partitions import key_of, last_closed
+from sync_assets.defs.specs.names import PARTITION_TAG, RANGE_END_TAG, RANGE_START_TAG, RESUME_TAG
+from sync_assets.defs.specs.partitions import key_of, last_closed
 from sync_assets_tests.proofs.faults import child
 from sync_assets_tests.proofs.faults.relay import Fault, Relay, half, nothing, whole
 from sync_assets_tests.world import WAREHOUSES

@@ -1,0 +1,1 @@
+"""The two assets of each table."""

@@ -1,0 +1,171 @@
+"""Each source's sensors: first loads, unpublished watermarks and deleted rows."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from sync_assets.defs.automation.dead_runs import end_dead_runs
+from sync_assets.defs.automation.skips import Skips, heads
+from sync_assets.defs.checks import comparisons, verify_runs
+from sync_assets.defs.history import materializations
+from sync_assets.defs.jobs.source import SourceJobs
+from sync_assets.defs.specs.names import FIRST_LOAD_TAG, RESUME_TAG
+from sync_assets.defs.specs.partitions import exists, key_of, last_closed
+from sync_assets.defs.specs.pipeline import Pipeline
+from sync_assets.defs.specs.tables import SyncedTable
+
+MOST_TRIES = 5
+FIRST_WAIT_SECONDS = 120
+
+Evaluate = Callable[[dg.SensorEvaluationContext, Skips, dict[str, Any], datetime], list[dg.RunRequest]]
+"""One tick of a sensor. It is given the sensor's memory, which it changes in place, and the time."""
+
+
+def source_sensors(pipeline: Pipeline, name: str, jobs: SourceJobs) -> list[dg.SensorDefinition]:
+    tables = pipeline.tables_of(name)
+    enabled = pipeline.config.sources[name].schedule.enabled
+
+    def sensor(suffix: str, evaluate: Evaluate, description: str, **target: Any) -> dg.SensorDefinition:
+        @dg.sensor(
+            name=f"{name}_{suffix}",
+            minimum_interval_seconds=30,
+            default_status=dg.DefaultSensorStatus.RUNNING if enabled else dg.DefaultSensorStatus.STOPPED,
+            description=description,
+            **target,
+        )
+        def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            skips, memory = Skips(context.log), json.loads(context.cursor or "{}")
+            requests = evaluate(context, skips, memory, datetime.now(UTC))
+            if not requests:
+                return dg.SensorResult([], skips.reason(), cursor=json.dumps(memory))
+            skips.log()
+            return dg.SensorResult(requests, cursor=json.dumps(memory))
+
+        return tick
+
+    sensors = [
+        sensor(
+            "first_run",
+            partial(_first_runs, pipeline, tables),
+            "Loads tables that never completed.",
+            job=jobs.sync,
+        ),
+        sensor(
+            "unpublished",
+            partial(_unpublished, pipeline, tables),
+            "Ends runs whose process has died, and publishes what was landed and not loaded.",
+            job=jobs.load,
+        ),
+    ]
+    if watched := [table for table in tables if comparisons.watches_deletes(table)]:
+        sensors.append(
+            sensor(
+                "deletes",
+                partial(_deletes, watched),
+                "Compares keys, and repairs deleted, missing and repeated rows.",
+                # Given the job itself, Dagster would copy the sensor to bind it, and warn of its own beta argument.
+                job_name=jobs.verify.name,
+            )
+        )
+    return sensors
+
+
+def _may_try(memory: dict[str, Any], table: SyncedTable, goal: int, now: datetime, skips: Skips) -> bool:
+    """Count a try at getting `table` to entry `goal`, unless it is too soon or there were too many.
+
+    Dagster never launches a run_key twice, even after a failure, so the sensors count for themselves.
+    """
+    last_goal, tries, at = memory.get(table.name, (goal, 0, 0))
+    if last_goal != goal:
+        tries = 0
+    if tries >= MOST_TRIES:
+        skips.add(table, f"gave up after {MOST_TRIES} tries; mend the cause and run it by hand")
+        return False
+    if tries and now.timestamp() < at + FIRST_WAIT_SECONDS * 2 ** (tries - 1):
+        skips.add(table, f"try {tries} failed, and the next one waits")
+        return False
+    memory[table.name] = (goal, tries + 1, now.timestamp())
+    return True
+
+
+def _first_runs(
+    pipeline: Pipeline,
+    tables: Sequence[SyncedTable],
+    context: dg.SensorEvaluationContext,
+    skips: Skips,
+    memory: dict[str, Any],
+    now: datetime,
+) -> list[dg.RunRequest]:
+    source = tables[0].source
+    idle, last = skips.idle(context.instance, tables), last_closed(source, now - source.settle)
+    requests = []
+    for table, head in heads(pipeline, idle, skips) if idle else ():
+        if head:
+            memory.pop(table.name, None)
+        elif not table.traits.starts_unasked:
+            skips.add(table, 'never read in full unasked; run it once with bulk_mode: "full"')
+        elif last is None:
+            skips.add(table, "the first partition has not closed yet")
+        elif _may_try(memory, table, 1, now, skips):
+            context.log.info(f"{table} has never completed, so it is read from the beginning.")
+            requests.append(
+                dg.RunRequest(
+                    run_key=f"{table.name}@{now.timestamp()}",
+                    partition_key=key_of(last),
+                    asset_selection=list(table.asset_keys),
+                    tags={FIRST_LOAD_TAG: table.source_name, RESUME_TAG: "true"},
+                )
+            )
+    return requests
+
+
+def _unpublished(
+    pipeline: Pipeline,
+    tables: Sequence[SyncedTable],
+    context: dg.SensorEvaluationContext,
+    skips: Skips,
+    memory: dict[str, Any],
+    now: datetime,
+) -> list[dg.RunRequest]:
+    end_dead_runs(context.instance, pipeline, tables[0].source_name, context.log, now)
+    idle = skips.idle(context.instance, tables)
+    recorded = materializations.recorded(context.instance, idle)
+    by_partition: dict[str | None, list[dg.AssetKey]] = defaultdict(list)
+    for table in idle:
+        at = recorded[str(table)]
+        # Without a partition, the load job takes the newest watermark.
+        partition = at.partition if table.redshift_is_partitioned else None
+        if not (at.landed and at.partition and at.landed.entry > at.position):
+            memory.pop(table.name, None)
+        elif partition and not exists(table.source, partition, now):
+            skips.add(table, "its watermark is of a partition that is gone; the next run publishes it")
+        elif _may_try(memory, table, at.position + 1, now, skips):
+            by_partition[partition].append(table.redshift_key)
+    return [
+        dg.RunRequest(run_key=f"{partition}@{now.timestamp()}", partition_key=partition, asset_selection=keys)
+        for partition, keys in by_partition.items()
+    ]
+
+
+def _deletes(
+    tables: Sequence[SyncedTable],
+    context: dg.SensorEvaluationContext,
+    skips: Skips,
+    memory: dict[str, Any],
+    now: datetime,
+) -> list[dg.RunRequest]:
+    source = tables[0].source_name
+    due = [
+        table
+        for table in skips.comparable(context.instance, tables)
+        if now.timestamp() - memory.get(table.name, 0) >= table.options.deletes_every.total_seconds()
+    ]
+    if not due:
+        return []
+    memory.update({table.name: now.timestamp() for table in due})
+    return [dg.RunRequest(run_config=verify_runs.run_config(source, due, repair=True, keys_only=True))]

@@ -1,0 +1,1 @@
+"""The asset checks on a Redshift asset."""

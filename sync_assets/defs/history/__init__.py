@@ -1,0 +1,1 @@
+"""What Dagster's records say about tables."""

@@ -1,0 +1,32 @@
+"""Telling Dagster of rows that a repair or a replay changed, so that assets downstream need not wait for a tick."""
+
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from sync_assets.defs import metadata
+from sync_assets.defs.specs.names import DATA_VERSION_TAG
+from sync_assets.defs.specs.tables import SyncedTable
+from sync_assets.run import Run
+from sync_assets.sync.connections import Connections
+
+if TYPE_CHECKING:
+    from sync_assets.sync.publication.result import Publication
+
+
+def materializations_of(
+    connections: Connections, table: SyncedTable, run: Run, publication: "Publication | None"
+) -> list[dg.AssetMaterialization]:
+    """The Redshift asset's materialization for a publication that was made outside its step.
+
+    There is none if no row moved, or if the asset is partitioned, since such a publication has no partition.
+    """
+    from sync_assets.sync.audit import audit
+
+    if publication is None or not publication.moved_rows or table.redshift_is_partitioned:
+        return []
+    log = connections.log(table)
+    found = audit(log, connections.target(table), run, publication)
+    values = metadata.of_publication(log.files(found.reached).url(), publication, found.reached, found.rows)
+    tags = {DATA_VERSION_TAG: publication.data_version} if publication.data_version else {}
+    return [dg.AssetMaterialization(table.redshift_key, metadata=values, tags=tags)]

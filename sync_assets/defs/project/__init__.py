@@ -1,0 +1,1 @@
+"""Finding the configs of the Dagster project in which the `sync-assets` command runs."""

@@ -1,0 +1,93 @@
+"""The pipelines that the `sync-assets` command works on: its project's, or else that of sync.yaml."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import chdir
+from importlib import import_module
+from pathlib import Path
+from runpy import run_path
+
+import dagster as dg
+
+from sync_assets.config import load_config
+from sync_assets.config.files import config_path
+from sync_assets.defs.internals import LazyDefinitions
+from sync_assets.defs.project.locations import STANDALONE_MODULE, Location, find_locations
+from sync_assets.defs.resources.connections import ConnectionsResource
+from sync_assets.defs.specs.pipeline import Pipeline, embedded_pipeline, standalone_pipeline
+from sync_assets.errors import ConfigError, SyncError
+
+
+def load_pipelines() -> list[Pipeline]:
+    """The project's pipelines. SYNC_CONFIG narrows them to one config, which need not be among them."""
+    named = config_path() if os.environ.get("SYNC_CONFIG") else None
+    locations = find_locations(named)
+    by_sources = {
+        tuple(pipeline.config.sources): pipeline
+        for location in locations
+        if location.module != STANDALONE_MODULE
+        for pipeline in _pipelines_in(location)
+    }
+    embedded = [pipeline for pipeline in by_sources.values() if pipeline.embedded]
+    if named or not embedded:
+        return [_pipeline_of(config_path(), embedded)]
+    standalone = [location.folder for location in locations if location.module == STANDALONE_MODULE]
+    return [*embedded, *(_pipeline_of(folder / config_path(), []) for folder in standalone[:1])]
+
+
+def _pipeline_of(path: Path, embedded: list[Pipeline]) -> Pipeline:
+    """The file's pipeline, with the translator and the S3 resource that the project gives its sources."""
+    config = load_config(path)
+    hosts = [pipeline for pipeline in embedded if pipeline.config.sources.keys() & config.sources.keys()]
+    if len(hosts) > 1:
+        raise ConfigError(
+            f"{path} has sources from several configs of this Dagster project. Unset SYNC_CONFIG, or name one "
+            "of the project's own files in it."
+        )
+    if hosts:
+        return embedded_pipeline(config, hosts[0].translator, hosts[0].s3, path)
+    return standalone_pipeline(config, path)
+
+
+def _pipelines_in(location: Location) -> list[Pipeline]:
+    try:
+        # A host may give its config as a relative path.
+        with chdir(location.folder):
+            resources = [resource for found in _loaded(location) for resource in _resources_of(found)]
+    except Exception as error:
+        raise _explained(location, error) from None
+    return [resource.pipeline for resource in resources if isinstance(resource, ConnectionsResource)]
+
+
+def _loaded(location: Location) -> list[object]:
+    """The values in which the location's definitions may be."""
+    for folder in (location.folder, location.folder / "src"):
+        if folder.is_dir() and str(folder) not in sys.path:
+            sys.path.insert(0, str(folder))
+    if location.is_defs_folder:
+        return [dg.load_from_defs_folder(path_within_project=location.folder)]
+    values = vars(import_module(location.module)) if location.module else run_path(str(location.file))
+    return [values[location.attribute]] if location.attribute else list(values.values())
+
+
+def _resources_of(value: object) -> Iterator[object]:
+    if isinstance(value, LazyDefinitions) and not value.has_context_arg:
+        value = value()
+    if isinstance(value, dg.Definitions):
+        yield from (value.resources or {}).values()
+    elif isinstance(value, dg.RepositoryDefinition):
+        yield from value.get_top_level_resources().values()
+
+
+def _explained(location: Location, error: BaseException) -> SyncError:
+    """Our own error if one is in the chain, since Dagster wraps what a component raises."""
+    while error.__cause__ and not isinstance(error, SyncError):
+        error = error.__cause__
+    if isinstance(error, SyncError):
+        return error
+    return ConfigError(
+        f"The Dagster definitions in {location} do not load, and they decide the asset keys: "
+        f"{type(error).__name__}: {error}. Correct them, or name the module that embeds sync-assets in "
+        "DAGSTER_MODULE_NAME."
+    )

@@ -1,0 +1,1 @@
+"""The resources that steps use: the connections and the IO manager."""

@@ -1,0 +1,1 @@
+"""How a config appears in Dagster: its asset specs, names and partitions."""

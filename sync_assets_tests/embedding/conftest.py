@@ -1,0 +1,1 @@
+from sync_assets_tests.defs.conftest import ticks  # noqa: F401
