@@ -75,7 +75,7 @@ def load_defs_yaml(path):
 
 
 def load_dbt_sources(path):
-    import dbt.cli.main  # noqa: F401  dbt's modules import each other in a circle, unless this one goes first.
+    import dbt_common.events.functions  # noqa: F401  Unless this goes first, dbt's imports run in a circle.
     from dbt.contracts.graph.unparsed import UnparsedSourceDefinition
 
     for source in yaml.safe_load(path.read_text(encoding="utf-8"))["sources"]:
