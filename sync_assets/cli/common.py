@@ -18,9 +18,6 @@ ALLOW_DROP = click.option(
     "--allow-drop", is_flag=True, help="Confirm dropping more of a table than max_drop."
 )
 
-# To capture a run's output, Dagster starts four more processes, and Ctrl-C makes two of them print a traceback.
-_NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -48,8 +45,11 @@ def home_instance() -> Iterator["dg.DagsterInstance | None"]:
 def instance_in(folder: str, **overrides: object) -> "dg.DagsterInstance":
     import dagster as dg
 
+    from sync_assets.defs.internals import NO_OUTPUT_CAPTURE
+
     try:
+        # To capture a run's output, Dagster starts four more processes, and Ctrl-C makes two print a traceback.
         # Despite its name, this opens the folder's own instance, with its dagster.yaml.
-        return dg.DagsterInstance.local_temp(folder, {"compute_logs": _NO_CAPTURE, **overrides})
+        return dg.DagsterInstance.local_temp(folder, {"compute_logs": NO_OUTPUT_CAPTURE, **overrides})
     except dg.DagsterError as error:
         raise ConfigError(f"DAGSTER_HOME: {error}") from None

@@ -22,7 +22,13 @@ from dagster.components.utils.translation import TranslationFnResolver
 # Events hold their errors as this type. It is used in annotations only.
 from dagster_shared.error import SerializableErrorInfo
 
-__all__ = ["LazyDefinitions", "SerializableErrorInfo", "TranslationFnResolver"]
+__all__ = ["SerializableErrorInfo", "TranslationFnResolver"]
+
+NO_OUTPUT_CAPTURE = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
+"""The `compute_logs` setting that captures nothing. Dagster's documentation names the class by this module."""
 
 # Runs. The documented methods of an instance read runs and materializations, but no other event, and change no run.
 
@@ -204,6 +210,20 @@ def config_mistakes(error: dg.DagsterInvalidConfigError) -> list[ConfigMistake]:
 
 def with_variables_read(resource: dg.ConfigurableResource[Any]) -> Any:
     return resource.process_config_and_initialize()
+
+
+# Definitions. Only Dagster's own commands are documented to find them in a module.
+
+
+def resources_in(value: object) -> list[object]:
+    """The resources of a module's attribute, if it is definitions in any of the forms that Dagster loads."""
+    if isinstance(value, LazyDefinitions) and not value.has_context_arg:
+        value = value()
+    if isinstance(value, dg.Definitions):
+        return list((value.resources or {}).values())
+    if isinstance(value, dg.RepositoryDefinition):
+        return list(value.get_top_level_resources().values())
+    return []
 
 
 # Celery. dagster-celery documents a command that starts a worker, and no way to make its app with other settings.

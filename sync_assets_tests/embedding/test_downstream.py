@@ -2,6 +2,8 @@
 
 import dagster as dg
 import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
 
 from sync_assets import SyncTranslator
 from sync_assets.defs.specs.translator import PartitionedTranslator
@@ -37,6 +39,13 @@ class Downstream:
         names = ("eager", "when_rows_change", "despite_gaps")
         return {name for name in names if result.get_num_requested(dg.AssetKey(name))}
 
+    def stale(self):
+        """The assets that the UI would mark as unsynced."""
+        graph, instance = self.defs.resolve_asset_graph(), self.world.instance
+        resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+        keys = graph.get_all_asset_keys() - {self.world.key("s3")}
+        return {key.to_user_string() for key in keys if resolver.get_status(key).value == "STALE"}
+
     def run(self, names):
         job = self.defs.resolve_job_def("__ASSET_JOB")
         job.execute_in_process(
@@ -66,11 +75,12 @@ def test_eager_runs_after_each_publication_and_the_other_condition_only_after_a_
 
     world.run(620)
     assert downstream.requested() == everything - {"when_rows_change"}
+    assert downstream.stale() == set()
     assert downstream.requested() == set()
 
     world.source("UPDATE items SET name = 'unstamped'")
     verify(world, repair=True)
-    assert downstream.requested() == everything
+    assert downstream.requested() == downstream.stale() == everything
 
 
 def test_downstream_of_a_partitioned_asset_only_the_condition_that_allows_gaps_runs(world):

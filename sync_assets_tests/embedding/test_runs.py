@@ -130,6 +130,24 @@ def test_a_run_that_is_busy_in_a_step_of_the_hosts_is_not_ended_however_silent(w
     assert execute(world, hosted(world, slow), 10).success
 
 
+def test_between_steps_only_a_run_of_our_steps_alone_is_taken_for_dead(world, ticks):
+    """A step of the host's may be waiting for a pool or a retry that we know nothing of."""
+    mixed = hosted(world, dg.asset(name="own")(lambda: None))
+    started = [ticks.in_flight(job) for job in (mixed, hosted(world), hosted(world))]
+    executors = ["Executing steps using multiprocess executor"] * 2 + [
+        "Starting execution with step handler K8s"
+    ]
+    for run, said in zip(started, executors, strict=True):
+        world.instance.report_engine_event(said, run)
+
+    for hours in (1, 2):
+        later = datetime.fromtimestamp(time.time() + hours * 3_600, UTC)
+        end_dead_runs(world.instance, world.pipeline, world.name, world.logger, later)
+
+    statuses = [world.instance.get_run_by_id(run.run_id).status.value for run in started]
+    assert statuses == ["STARTED", "FAILURE", "STARTED"]
+
+
 def test_a_condition_that_was_added_to_a_held_table_afterwards_reads_nothing(world):
     world.configure(schedule={"enabled": False})
     run = world.run(10, tags={"dagster/from_automation_condition": "true"})

@@ -2,17 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from importlib import import_module
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
-from runpy import run_path
+from types import ModuleType
 
 import dagster as dg
 
 from sync_assets.config import load_config
 from sync_assets.config.files import config_path
-from sync_assets.defs.internals import LazyDefinitions
+from sync_assets.defs.internals import resources_in
 from sync_assets.defs.project.locations import STANDALONE_MODULE, Location, find_locations
 from sync_assets.defs.resources.connections import ConnectionsResource
 from sync_assets.defs.specs.pipeline import Pipeline, embedded_pipeline, standalone_pipeline
@@ -52,9 +53,9 @@ def _pipeline_of(path: Path, embedded: list[Pipeline]) -> Pipeline:
 
 def _pipelines_in(location: Location) -> list[Pipeline]:
     try:
-        # A host may give its config as a relative path.
-        with chdir(location.folder):
-            resources = [resource for found in _loaded(location) for resource in _resources_of(found)]
+        # A host may give its config as a relative path, and what it prints is no part of our results.
+        with chdir(location.folder), redirect_stdout(sys.stderr):
+            resources = [resource for found in _loaded(location) for resource in resources_in(found)]
     except Exception as error:
         raise _explained(location, error) from None
     return [resource.pipeline for resource in resources if isinstance(resource, ConnectionsResource)]
@@ -67,17 +68,18 @@ def _loaded(location: Location) -> list[object]:
             sys.path.insert(0, str(folder))
     if location.is_defs_folder:
         return [dg.load_from_defs_folder(path_within_project=location.folder)]
-    values = vars(import_module(location.module)) if location.module else run_path(str(location.file))
-    return [values[location.attribute]] if location.attribute else list(values.values())
+    module = _import_file(location.file) if location.file else import_module(str(location.module))
+    return [getattr(module, location.attribute)] if location.attribute else list(vars(module).values())
 
 
-def _resources_of(value: object) -> Iterator[object]:
-    if isinstance(value, LazyDefinitions) and not value.has_context_arg:
-        value = value()
-    if isinstance(value, dg.Definitions):
-        yield from (value.resources or {}).values()
-    elif isinstance(value, dg.RepositoryDefinition):
-        yield from value.get_top_level_resources().values()
+def _import_file(path: Path) -> ModuleType:
+    loader = SourceFileLoader(path.stem, str(path))
+    module = module_from_spec(ModuleSpec(path.stem, loader, origin=str(path)))
+    module.__file__ = str(path)
+    # Pydantic and dataclasses look a class's module up by its name.
+    sys.modules[path.stem] = module
+    loader.exec_module(module)
+    return module
 
 
 def _explained(location: Location, error: BaseException) -> SyncError:
