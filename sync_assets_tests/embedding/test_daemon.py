@@ -74,7 +74,7 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
     ticking, held = world.name, f"{world.name}_held"
     shop = {**world.settings, "every": "1d", "target_schema": world.name}
     shop["tables"] = {f"{world.name}.items": {"target": "sales_order"}}
-    (tmp_path / "shop.yaml").write_text(yaml.safe_dump(world.document | {"sources": {"shop": shop}}))
+    (tmp_path / "shop.yaml").write_text(yaml.safe_dump(world.document | {"sources": {"shop": shop}, "executor": "in_process"}))
     world.document["sources"][held] = {**world.settings, "schedule": {"enabled": False}}
     world.configure(every="1m")
     world.put(1, "first", 1)
@@ -116,9 +116,9 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
     assert names("items") == {"first", "ticked"}
     [first_load] = instance.get_runs(dg.RunsFilter(tags={FIRST_LOAD_TAG: "shop"}))
     tick = instance.get_runs(dg.RunsFilter(job_name=f"{ticking}_sync", tags={TICK_TAG: "true"}))[-1]
-    for run in (first_load, tick):
+    for run, processes in [(first_load, 1), (tick, 2)]:
         starts = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_START)
-        assert len({entry.dagster_event.pid for entry in starts}) == 2
+        assert len({entry.dagster_event.pid for entry in starts}) == processes
     assert "BetaWarning" not in daemon.output, daemon.output
 
 

@@ -83,12 +83,15 @@ def test_eager_runs_after_each_publication_and_the_other_condition_only_after_a_
     assert downstream.requested() == downstream.stale() == everything
 
 
-def test_downstream_of_a_partitioned_asset_only_the_condition_that_allows_gaps_runs(world):
+def test_downstream_of_a_partitioned_asset_eager_never_runs_and_the_others_run_on_empty_ticks(world):
     world.embed(PartitionedTranslator())
     downstream = Downstream(world)
     world.put(1, "a", 1)
     world.run(600)
-    assert downstream.requested() == {"despite_gaps"}
+    assert downstream.requested() == {"despite_gaps", "when_rows_change"}
+    assert downstream.requested() == set()
+    world.run(610)
+    assert downstream.requested() == {"despite_gaps", "when_rows_change"}
 
 
 @pytest.mark.parametrize(
