@@ -74,7 +74,9 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
     ticking, held = world.name, f"{world.name}_held"
     shop = {**world.settings, "every": "1d", "target_schema": world.name}
     shop["tables"] = {f"{world.name}.items": {"target": "sales_order"}}
-    (tmp_path / "shop.yaml").write_text(yaml.safe_dump(world.document | {"sources": {"shop": shop}, "executor": "in_process"}))
+    (tmp_path / "shop.yaml").write_text(
+        yaml.safe_dump(world.document | {"sources": {"shop": shop}, "executor": "in_process"})
+    )
     world.document["sources"][held] = {**world.settings, "schedule": {"enabled": False}}
     world.configure(every="1m")
     world.put(1, "first", 1)
