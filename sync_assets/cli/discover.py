@@ -1,5 +1,6 @@
 """sync-assets discover"""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,13 +27,20 @@ def discover(source: str, patterns: tuple[str, ...], write: bool) -> None:
     A PATTERN such as 'Sales.*' or Customer picks tables, in any letter case; none means all. A name without a
     schema matches in every schema.
     """
-    path = config_file(source)
+    path = _as_seen_from_here(config_file(source))
     config = load_config(path)
+    if source not in config.sources and os.environ.get("SYNC_CONFIG"):
+        click.echo(f"SYNC_CONFIG names {path}. Unset it to work on this folder's sync.yaml.", err=True)
     proposals = propose_tables(source, config.source(source), patterns, only_new=write)
     if write:
         _write(path, config, source, proposals)
     else:
         _print(config, source, proposals)
+
+
+def _as_seen_from_here(path: Path) -> Path:
+    real = path.resolve()
+    return real.relative_to(Path.cwd()) if real.is_relative_to(Path.cwd()) else path
 
 
 def _print(config: Config, source: str, proposals: Proposals) -> None:

@@ -36,7 +36,8 @@ def project_files(folder: Path, now: datetime) -> dict[str, str]:
         "pyproject.toml": _filled("pyproject.toml", requirement=listed),
         "pipeline/__init__.py": "",
         "pipeline/definitions.py": _filled("definitions.py"),
-        "pipeline/defs/__init__.py": "",
+        "pipeline/defs/__init__.py": _filled("defs.py"),
+        "pipeline/defs/sync/defs.yaml": _filled("defs.yaml"),
     }
 
 

@@ -29,7 +29,7 @@ def load_config(given: str | os.PathLike[str] | Mapping[str, Any] | None = None)
 
 def load_text(text: str, path: Path) -> Config:
     """The config that the file at `path` would give if it held this text."""
-    return _validated(partial(read_yaml, text), str(path))
+    return _validated(partial(read_yaml, text), os.path.normpath(path))
 
 
 def _validated(read: Callable[[Locations, Mistakes], Any], origin: str) -> Config:

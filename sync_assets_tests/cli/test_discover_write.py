@@ -68,6 +68,7 @@ def test_only_matching_tables_that_are_not_listed_are_tried_and_added(world):
     assert world.cli("discover", name, f"{name}.broken", "--write")[0] == 1
     assert world.cli("discover", name, f"{name}.absent", "--write")[0] == 2
     assert f"{name}.orders: {{cursor: stamp" in world.cli("discover", name, f"{name}.orders")[1]
+    assert "SYNC_CONFIG names" in world.cli("discover", "app", "--write")[1]
     assert world.path.read_bytes() == written
 
 

@@ -37,7 +37,9 @@ def unpacked_wheel(tmp_path):
     return tmp_path / "site"
 
 
-def test_the_printed_commands_load_a_table_from_the_wheel(world, tmp_path, unpacked_wheel):
+def test_the_printed_commands_load_a_table_from_the_wheel_and_dagster_finds_the_project(
+    world, tmp_path, unpacked_wheel
+):
     """The variables come from .env alone, filled in as its comments say."""
     world.put(1, "a", 5)
     world.source("ALTER TABLE items RENAME stamp TO updated_at")
@@ -73,12 +75,20 @@ def test_the_printed_commands_load_a_table_from_the_wheel(world, tmp_path, unpac
     assert "initial" in shell(run)
 
     assert world.target(f"SELECT id, name FROM app.{world.name}_items") == [(1, "a")]
-    assert (unpacked_wheel / "sync_assets/config/sync.schema.json").read_text() == (
-        project / "sync.schema.json"
-    ).read_text()
-    assert (
-        (project / "sync.yaml").read_text().startswith("# yaml-language-server: $schema=sync.schema.json\n")
-    )
+    schema = re.match(r"# yaml-language-server: \$schema=(.*)", (project / "sync.yaml").read_text())[1]
+    assert (project / schema).read_text() == (unpacked_wheel / "sync_assets/config" / schema).read_text()
+
+    example = re.findall(r"(?m)^    (.*)", (project / "pipeline/defs/__init__.py").read_text())
+    own = "\n".join(example).replace("sales_customer", f"{world.name}_items")
+    (project / "pipeline/defs/report.py").write_text(own)
+    table = f"app/{world.name}_items"
+    assets = json.loads(shell("dg list defs --json"))["assets"]
+    assert {asset["asset_key"]: asset["dependency_keys"] for asset in assets} == {
+        f"s3/{table}": [],
+        f"redshift/{table}": [f"s3/{table}"],
+        "customer_report": [f"redshift/{table}"],
+    }
+    shell("dagster definitions validate")
 
 
 def test_the_new_dot_env_is_private_and_shadows_nothing(tmp_path):
