@@ -21,6 +21,14 @@ def redshift_asset(pipeline: Pipeline, table: SyncedTable) -> dg.AssetsDefinitio
 
     @dg.asset(
         key=spec.key,
+        group_name=spec.group_name,
+        description=spec.description,
+        metadata=spec.metadata,
+        tags=spec.tags,
+        owners=spec.owners,
+        code_version=spec.code_version,
+        automation_condition=spec.automation_condition,
+        freshness_policy=spec.freshness_policy,
         io_manager_key=pipeline.landing_key,
         ins={"watermark": dg.AssetIn(table.s3_key)},
         deps=[dep for dep in spec.deps if dep.asset_key != table.s3_key],
@@ -54,12 +62,11 @@ def redshift_asset(pipeline: Pipeline, table: SyncedTable) -> dg.AssetsDefinitio
         )
         yield from comparisons.repeated(context.instance, table)
 
-    asset = published if table.redshift_is_partitioned else _in_a_graph(published, publish_graph(table))
-    return asset.map_asset_specs(lambda _: spec.replace_attributes(deps=published.get_asset_spec().deps))
+    return published if table.redshift_is_partitioned else _in_a_graph(published, publish_graph(table))
 
 
 def _in_a_graph(asset: dg.AssetsDefinition, name: str) -> dg.AssetsDefinition:
-    """An asset with the same key, inputs and checks, backed by a graph that holds only this one's op.
+    """The same asset, backed by a graph that holds only its op.
 
     An unpartitioned asset depends on every upstream partition, and that is what makes a backfill publish after it
     has extracted. But Dagster lists all of those partitions before each step, which takes seconds for a year of
@@ -79,10 +86,11 @@ def _in_a_graph(asset: dg.AssetsDefinition, name: str) -> dg.AssetsDefinition:
             for out in op.outs
         ],
     )
-    return dg.AssetsDefinition.from_graph(
+    wrapped = dg.AssetsDefinition.from_graph(
         graph,
         keys_by_input_name={outer_names[inner]: key for inner, key in asset.keys_by_input_name.items()},
         keys_by_output_name={"result": asset.key},
         check_specs=list(asset.check_specs),
         backfill_policy=asset.backfill_policy,
     )
+    return wrapped.map_asset_specs(lambda _: asset.get_asset_spec())
