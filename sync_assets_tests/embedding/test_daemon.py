@@ -78,7 +78,8 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
         yaml.safe_dump(world.document | {"sources": {"shop": shop}, "executor": "in_process"})
     )
     world.document["sources"][held] = {**world.settings, "schedule": {"enabled": False}}
-    world.configure(every="1m")
+    # After its first tick the table rests, so that later ones take no time from the other runs.
+    world.configure({"items": {"min_interval": "1h"}}, every="1m")
     world.put(1, "first", 1)
     world.sync(int((datetime.now(UTC) - at(0)).total_seconds()) // 60 - 1)
     world.source("INSERT INTO items VALUES (2, 'ticked', now() AT TIME ZONE 'UTC' - interval '1 minute')")
