@@ -76,6 +76,18 @@ class Damaged(SyncError):
     kind = "damaged"
 
 
+class RepeatedKey(SyncError):
+    """Several rows have the same key. The message quotes some of them."""
+
+    kind = "repeated_key"
+
+
+class UnfitValue(SyncError):
+    """A value has no place in its column's type. The message quotes its row."""
+
+    kind = "unfit_value"
+
+
 class TransientError(SyncError):
     """A fault that passes: a lost connection, a deadlock, throttling, a serialization failure."""
 

@@ -34,7 +34,7 @@ def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: b
         selection.require_variables()
     count = sum(len(selection.tables) for selection in selections)
     run = Run(progress_logger())
-    verdicts: dict[str, Verdict | str] = {}
+    verdicts: dict[str, Verdict | SyncError] = {}
     with home_instance() as instance:
         for selection in [selection.keyed_as_in(instance) for selection in selections]:
             with open_connections(selection.pipeline) as connections:
@@ -47,7 +47,7 @@ def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: b
                         )
                         verdicts[str(table)], mended = found, found.repair
                     except SyncError as error:
-                        verdicts[str(table)], mended = str(error), None
+                        verdicts[str(table)], mended = error, None
                     if instance:
                         for event in materializations_of(connections, table, run, mended):
                             instance.report_runless_asset_event(event)
@@ -59,16 +59,16 @@ def verify(select: tuple[str, ...], repair: bool, keys_only: bool, allow_drop: b
         (_row(*v) for v in verdicts.items()),
     )
     for name, verdict in verdicts.items():
-        if isinstance(verdict, str):
+        if isinstance(verdict, SyncError):
             click.echo(f"error: {verdict}", err=True)
         elif verdict.differences.total:
             click.echo(f"{name}: {verdict}")
-    if any(isinstance(verdict, str) or not verdict.equal for verdict in verdicts.values()):
+    if any(isinstance(verdict, SyncError) or not verdict.equal for verdict in verdicts.values()):
         sys.exit(1)
 
 
-def _row(name: str, verdict: "Verdict | str") -> tuple[object, ...]:
-    if isinstance(verdict, str):
+def _row(name: str, verdict: "Verdict | SyncError") -> tuple[object, ...]:
+    if isinstance(verdict, SyncError):
         return name, "FAILED"
     found = verdict.differences
     return (

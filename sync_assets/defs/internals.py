@@ -77,6 +77,12 @@ def failure_description(event: dg.DagsterEvent) -> str | None:
     return failure.description if failure else None
 
 
+def failure_metadata(event: dg.DagsterEvent) -> dict[str, Any]:
+    """The metadata of the `dg.Failure` that failed a step, if one did."""
+    failure = event.step_failure_data.user_failure_data
+    return {name: entry.value for name, entry in failure.metadata.items()} if failure else {}
+
+
 def was_interrupted(event: dg.DagsterEvent) -> bool:
     """Whether this is the failure of a run whose process got a signal."""
     reason = event.job_failure_data.failure_reason if event.is_run_failure else None

@@ -7,6 +7,7 @@ import dagster as dg
 
 from sync_assets.defs.specs.names import EQUALS_SOURCE, EQUALS_SOURCE_KEYS, TABLE_METADATA
 from sync_assets.defs.specs.tables import SyncedTable
+from sync_assets.errors import SyncError
 from sync_assets.model.manifest import Manifest
 from sync_assets.model.window import stamp
 from sync_assets.warehouse.sql import type_sql
@@ -57,16 +58,20 @@ def of_publication(
     }
 
 
-def of_verdict(table: SyncedTable, verdict: "Verdict | str", keys_only: bool) -> dg.AssetCheckEvaluation:
-    """The check's result for a comparison. `verdict` is text when the comparison could not be made."""
+def of_verdict(
+    table: SyncedTable, verdict: "Verdict | SyncError", keys_only: bool
+) -> dg.AssetCheckEvaluation:
+    """The check's result for a comparison. `verdict` is the error if it could not be made."""
     values: dict[str, Any] = {"compared_at": dg.MetadataValue.timestamp(time.time())}
-    if not isinstance(verdict, str):
+    if isinstance(verdict, SyncError):
+        values["kind"] = verdict.kind
+    else:
         for name in ("missing", "extra", "different", "in_transit", "columns", "samples"):
             values[name] = getattr(verdict.differences, name)
     return dg.AssetCheckEvaluation(
         asset_key=table.redshift_key,
         check_name=EQUALS_SOURCE_KEYS if keys_only else EQUALS_SOURCE,
-        passed=not isinstance(verdict, str) and verdict.equal,
+        passed=not isinstance(verdict, SyncError) and verdict.equal,
         description=str(verdict),
         metadata=values,
     )

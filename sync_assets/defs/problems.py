@@ -10,21 +10,19 @@ import dagster as dg
 
 from sync_assets.defs.checks import comparisons, publication
 from sync_assets.defs.history import runs
-from sync_assets.defs.history.causes import run_failure
+from sync_assets.defs.history.causes import error_kind, run_failure
 from sync_assets.defs.specs.names import verify_op_name
 from sync_assets.defs.specs.pipeline import Pipeline
 from sync_assets.defs.specs.tables import SyncedTable
+from sync_assets.errors import RepeatedKey, UnfitValue
 from sync_assets.settings import TableConfig
 
 _RECENT_FAILURES = 100
 
-_QUOTED = r"""b?'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """
-_PARTICULARS = re.compile(
-    rf"""
-    \w+=(?:{_QUOTED}|[^\s,;)]+)               # a sample row's key
-    | [\d,]+\ rows\ have\ \(.*?\)(?=[;.])     # the same, as the source counts it
-    | (?<=holds\ )(?:{_QUOTED})               # a sample value
-    | \b_sync_work_\w+ | \b[0-9a-f]{{8}}(?:-?[0-9a-f]{{4,}})*\b
+_KINDS_THAT_QUOTE_ROWS = (RepeatedKey.kind, UnfitValue.kind)
+_IDS_AND_NUMBERS = re.compile(
+    r"""
+    \b_sync_work_\w+ | \b[0-9a-f]{8}(?:-?[0-9a-f]{4,})*\b
     | (?<!HTTP\ )(?<!Errno\ )(?<!signal\ )(?<!\w)-?\d\w*
     """,
     re.VERBOSE,
@@ -38,14 +36,19 @@ class Problem:
     text: str
     detail: str = ""
     """What tells this problem from another of its kind."""
+    error_kind: str | None = None
+    """The `kind` of the error behind it, if that was one of ours."""
 
     @property
     def cause(self) -> str:
         """A name that stays the same when only ids, times, counts and sample rows change.
 
-        Most of a failure's words are a driver's or a server's, so there is nothing but the words to go by.
+        An error that quotes rows is known by its kind alone. The others mostly pass on a driver's or a server's
+        words, so they are known by a digest of those.
         """
-        general = _SEVERAL.sub("#", _PARTICULARS.sub("#", self.detail))
+        if self.error_kind in _KINDS_THAT_QUOTE_ROWS:
+            return f"{self.kind}:{self.error_kind}"
+        general = _SEVERAL.sub("#", _IDS_AND_NUMBERS.sub("#", self.detail))
         return f"{self.kind}:{hashlib.sha256(general.encode()).hexdigest()[:12]}"
 
 
@@ -61,7 +64,8 @@ def failures(
         problems = found[str(table)] = []
         if run := failed_runs.get(str(table)):
             why = run_failure(instance, run, table.step_keys)
-            problems.append(Problem("run", f"run {run.run_id[:8]} failed: {why}", why))
+            kind = error_kind(instance, run, table.step_keys)
+            problems.append(Problem("run", f"run {run.run_id[:8]} failed: {why}", why, kind))
         for check in failed_checks[str(table)]:
             problems.append(Problem("check", publication.complaint(table, check), check.check_name))
         if comparison := _of_comparison(instance, pipeline, table, failed):
@@ -77,7 +81,9 @@ def _of_comparison(
 ) -> Problem | None:
     if verdict := comparisons.bad_verdict(instance, table):
         detail = " ".join(comparisons.kinds_of_difference(verdict)) or str(verdict.description)
-        return Problem("comparison", comparisons.complaint(table, verdict), detail)
+        return Problem(
+            "comparison", comparisons.complaint(table, verdict), detail, comparisons.error_kind(verdict)
+        )
     siblings = pipeline.tables_of(table.source_name)
     if run := comparisons.left_uncompared(instance, table, siblings, failed):
         why = run_failure(instance, run, [verify_op_name(table.source_name)])

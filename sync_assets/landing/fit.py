@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sync_assets.errors import SyncError
+from sync_assets.errors import UnfitValue
 from sync_assets.model.manifest import UnfitPolicy
 from sync_assets.model.schema import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Column, TableSchema
 from sync_assets.model.unfit import Unfit, attached
@@ -82,7 +82,7 @@ def _quoted(text: bytes) -> str:
     return repr(text[:_SHOWN].decode(errors="replace"))
 
 
-def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: Unfit) -> SyncError:
+def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: Unfit) -> UnfitValue:
     # An API declares no types, and takes neither `where` nor `exclude`.
     from_database = any(c.source_type for c in schema.columns)
     if column.name in (*schema.key, *schema.match):
@@ -103,7 +103,7 @@ def _refusal(table: str, key: str, schema: TableSchema, column: Column, unfit: U
         if column.type.kind in _MEND:
             policies = f"`unfit_values: truncate` or {policies}"
         remedy = f"{', '.join(ways)}, or set {policies} on the table; the original then stays on S3."
-    return SyncError(
+    return UnfitValue(
         f"in the row with {key}, column {column.source_name or column.name} {unfit.problem}, "
         "which Redshift cannot hold",
         remedy,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sync_assets.errors import SyncError
+from sync_assets.errors import RepeatedKey, SyncError
 from sync_assets.model.manifest import Manifest, Role
 from sync_assets.model.schema import ENTRY, EXTRACTION_ID, Column, TableSchema
 from sync_assets.warehouse.executor import Executor, Row
@@ -80,7 +80,7 @@ def _repeats(warehouse: Executor, staged: Staged, label: str) -> int:
             f"SELECT DISTINCT {column_list(schema.key, 's')} FROM {staged.table} s "
             f"JOIN {groups} d ON {same(identity, 's', 'd')} LIMIT {SAMPLES}"
         )
-        raise SyncError(
+        raise RepeatedKey(
             f"{label}: the key ({', '.join(schema.key)}) is not unique: {repeats:,} rows repeat one, such as "
             f"{'; '.join(format_key(schema.key, row) for row in samples)}. Nothing was published. {_WAY_OUT}"
         )

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from sync_assets.defs.problems import Problem
-from sync_assets.errors import SyncError
+from sync_assets.errors import RepeatedKey, SyncError, UnfitValue
 from sync_assets.sources.sql.source import SqlSource
 from sync_assets_tests.defs.test_jobs import verify
 from sync_assets_tests.world import at
@@ -191,13 +191,13 @@ def test_a_cursor_without_causes_repeats_no_alert_and_misses_no_later_one(world,
         ),
         ("run abcdefab at 2026-01-01T09:59:00Z", "run 0a1b2c3d at 2026-01-02T10:00:00.120+02:00", True),
         ("would drop 999 rows (51%) after 59m", "would drop 1,204,000 rows (75.5%) after 1h 2m", True),
-        ("such as id='a'. Nothing", "such as id='b; c'; id='d'. Nothing", True),
+        (RepeatedKey("such as id='a'. Nothing"), RepeatedKey("such as id='b; c'; id='d'. Nothing"), True),
         (
-            "is not unique: 2 rows have (ann). Set",
-            "is not unique: 3 rows have (bo); 2 rows have (cy). Set",
+            RepeatedKey("is not unique: 2 rows have (ann). Set"),
+            RepeatedKey("is not unique: 3 rows have (bo); 2 rows have (cy). Set"),
             True,
         ),
-        ("column n holds 'NaN', which", "column n holds 'Infinity', which", True),
+        (UnfitValue("column n holds 'NaN', which"), UnfitValue("column n holds 'Infinity', which"), True),
         ("_sync_work_ab12cd34_load_1a is full", "_sync_work_ab12cd34_load_9f is full", True),
         ("answered HTTP 401", "answered HTTP 503", False),
         ("column 'address1' is gone", "column 'address2' is gone", False),
@@ -205,7 +205,21 @@ def test_a_cursor_without_causes_repeats_no_alert_and_misses_no_later_one(world,
     ],
 )
 def test_a_cause_is_the_same_though_its_particulars_differ(one, other, same):
-    assert (Problem("run", "", one).cause == Problem("run", "", other).cause) == same
+    def cause(error):
+        return Problem("run", "", str(error), getattr(error, "kind", None)).cause
+
+    assert (cause(one) == cause(other)) == same
+
+
+def test_other_rows_with_the_same_flaw_are_no_new_cause(world, told):
+    world.configure({"items": {"key": "name"}})
+    world.source("INSERT INTO items VALUES (1, 'ann', '2001-01-01'), (2, 'ann', '2001-01-01')")
+    world.run(10)
+    assert "ann" in told()[0]
+
+    world.source("UPDATE items SET name = 'bo'")
+
+    assert ("bo" in world.run(10).failure, told()) == (True, [])
 
 
 def test_status_and_the_lag_alert_name_the_transaction_that_holds_a_table_back(

@@ -65,6 +65,11 @@ def kinds_of_difference(verdict: dg.AssetCheckEvaluation) -> list[str]:
     return [kind for kind in ("missing", "extra", "different") if kind in found and found[kind].value]
 
 
+def error_kind(verdict: dg.AssetCheckEvaluation) -> str | None:
+    """The `kind` of the error that kept the comparison from being made, if one did."""
+    return str(verdict.metadata["kind"].value) if "kind" in verdict.metadata else None
+
+
 def passed_since(instance: dg.DagsterInstance, table: SyncedTable, time: float) -> bool:
     """Whether a later comparison, whole or of keys, found the table equal or made it so."""
     verdicts = _verdicts(instance, table).values()

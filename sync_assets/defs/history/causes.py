@@ -45,6 +45,14 @@ def run_failure(instance: dg.DagsterInstance, run: dg.DagsterRun, steps: Collect
     return redact(why)
 
 
+def error_kind(instance: dg.DagsterInstance, run: dg.DagsterRun, steps: Collection[str]) -> str | None:
+    """The `kind` of our own error that failed one of these steps, if one did."""
+    failures = [
+        e for e in internals.events_of(instance, run.run_id, [Event.STEP_FAILURE]) if e.step_key in steps
+    ]
+    return internals.failure_metadata(failures[-1]).get("kind") if failures else None
+
+
 def has_moving_limit(tags: Mapping[str, str]) -> bool:
     """Whether the run's time limit was set by its beats, so that reaching it means that they had stopped."""
     return ALIVE_TAG in tags and FIXED_LIMIT_TAG not in tags

@@ -86,7 +86,7 @@ def _compare(
                 passing = error
             else:
                 failures.append(str(error))
-                yield metadata.of_verdict(table, str(error), config.keys_only)
+                yield metadata.of_verdict(table, error, config.keys_only)
         except Exception as error:
             context.log.error(redact(f"{table} could not be compared: {error!r}"))
             unforeseen = error

@@ -4,7 +4,7 @@ import threading
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from sync_assets.errors import SyncError, TransientError
+from sync_assets.errors import RepeatedKey, SyncError, TransientError
 from sync_assets.model.bounds import Bounds, cursor_bounds, earlier_instant, stamped_since
 from sync_assets.model.identity import Identity, Origin, Restriction
 from sync_assets.model.mark import Mark, Span, TimeMark
@@ -108,7 +108,7 @@ class SqlSource(Source):
             samples = "; ".join(
                 f"{count:,} rows have ({', '.join(map(str, values))})" for count, *values in repeats
             )
-            raise SyncError(f"{key} is not unique: {samples}", remedy, subject=str(self.table))
+            raise RepeatedKey(f"{key} is not unique: {samples}", remedy, subject=str(self.table))
 
     def scope(self, span: Span) -> Scope:
         """The rows that a span covers. A strategy that does not go by time gives a condition of its own."""
