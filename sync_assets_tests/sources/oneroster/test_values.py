@@ -268,7 +268,7 @@ def test_deeper_nesting_fails(api, server, depth):
 def test_a_page_of_wide_records_is_cut_into_batches(api, server):
     server.put("users", *({"sourcedId": f"u{n}", "sms": "x" * 900_000} for n in range(6)))
 
-    batches = list(api.source(paging="none").read(Window(), api.keep))
+    batches = list(api.source(paging="none").read_rows(Window(), api.keep))
 
     assert sum(map(len, batches)) == 6
     assert max(batch.nbytes for batch in batches) <= BATCH_BYTES
