@@ -7,7 +7,7 @@ from collections import namedtuple
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
 
 import boto3
 import dagster as dg
@@ -91,7 +91,6 @@ class World:
         self.logger = logging.Logger("test")
         self.logger.addHandler(self.lines)
         self._open = ExitStack()
-        self.instance = self._open.enter_context(dg.DagsterInstance.ephemeral(settings=NO_TELEMETRY))
         self.document = {
             "landing": {"bucket": "${SYNC_BUCKET}", "prefix": self.name},
             "warehouse": dict(WAREHOUSES[via]),
@@ -113,6 +112,11 @@ class World:
         self.source(f"CREATE SCHEMA {self.name}")
         self.source("CREATE TABLE items (id int PRIMARY KEY, name varchar(20), stamp timestamp)")
         self.configure()
+
+    @cached_property
+    def instance(self):
+        """Made on first use, since that takes longer than many a test that needs none."""
+        return self._open.enter_context(dg.DagsterInstance.ephemeral(settings=NO_TELEMETRY))
 
     def close(self):
         self._open.close()

@@ -68,6 +68,8 @@ def run(
         raise click.UsageError("--full reads all of a table, so it takes no --from. Leave one of them out.")
     options = RunOptions(start, until, full, extract_only, allow_drop, accept_move)
     selections = select_tables(select)
+    if not any(selection.tables for selection in selections):
+        click.echo("No table is listed yet. `sync-assets discover SOURCE --write` adds them.", err=True)
     for selection in selections:
         selection.require_variables()
     succeeded = _dry_run(selections, options) if dry_run else sync(selections, options)

@@ -6,7 +6,6 @@ from typing import Any
 
 import orjson
 
-from sync_assets.collector import collector_paused
 from sync_assets.sources.oneroster import exact
 from sync_assets.sources.oneroster.refusal import Refusal, brief
 
@@ -23,8 +22,7 @@ _REPORT = "Run again; if it stays so, report it to the server's operator."
 class Page:
     def __init__(self, body: bytes, keys: Sequence[str], id_field: str, total_header: str = "") -> None:
         self.body = body.removeprefix(b"\xef\xbb\xbf")
-        with collector_paused():
-            document = _parse(self.body)
+        document = _parse(self.body)
         if not isinstance(document, dict):
             raise _unexpected("it is not an object", _CHECK_PATH)
         if document.get("imsx_codeMajor") == "failure":
@@ -57,8 +55,7 @@ class Page:
             if at >= 0 and self.body.startswith(b",".join(texts) + b"]", at + len(opening)):
                 return exact.Elements(self.records, texts, [None] * len(texts))
         try:
-            with collector_paused():
-                found = exact.elements(self.body.decode(), self.key)
+            found = exact.elements(self.body.decode(), self.key)
         except RecursionError:
             raise _too_deep() from None
         for record, text in zip(found.values, found.texts, strict=True):
