@@ -6,7 +6,7 @@ import click
 
 from sync_assets.cli.common import home_instance, progress_logger
 from sync_assets.cli.project import Selection
-from sync_assets.errors import ConfigError
+from sync_assets.errors import ConfigError, redact
 from sync_assets.run import Run
 
 if TYPE_CHECKING:
@@ -25,15 +25,20 @@ def replay(prefix: str, accept_move: bool) -> None:
 
     pipeline, table, url = _locate(prefix)
     run = Run(progress_logger())
-    with open_connections(pipeline) as connections, home_instance() as instance:
-        [table] = Selection(pipeline, [table]).keyed_as_in(instance).tables
+    with open_connections(pipeline) as connections:
         click.echo(f"Checking the files of {url}", err=True)
         log, target = connections.log(table), connections.target(table)
         publication = publish_again(log, target, run, url, accept_move=accept_move)
         click.echo(f"{table}: {publication}.")
-        if instance:
-            for event in materializations_of(connections, table, run, publication):
-                instance.report_runless_asset_event(event)
+        # A replay is a way to recover, so it does not depend on Dagster's instance.
+        try:
+            with home_instance() as instance:
+                if instance:
+                    [table] = Selection(pipeline, [table]).keyed_as_in(instance).tables
+                    for event in materializations_of(connections, table, run, publication):
+                        instance.report_runless_asset_event(event)
+        except Exception as error:
+            run.warn(table, redact(f"the replay is done, but Dagster was not told of it: {error}"))
 
 
 def _locate(prefix: str) -> tuple["Pipeline", "SyncedTable", str]:

@@ -7,6 +7,7 @@ import dagster as dg
 from sync_assets.defs import metadata
 from sync_assets.defs.specs.names import DATA_VERSION_TAG
 from sync_assets.defs.specs.tables import SyncedTable
+from sync_assets.errors import SyncError
 from sync_assets.run import Run
 from sync_assets.sync.connections import Connections
 
@@ -26,7 +27,11 @@ def materializations_of(
     if publication is None or not publication.moved_rows or table.redshift_is_partitioned:
         return []
     log = connections.log(table)
-    found = audit(log, connections.target(table), run, publication)
+    try:
+        found = audit(log, connections.target(table), run, publication)
+    except SyncError as error:
+        run.warn(table, f"its rows are mended, but Dagster learns of that only with its next run. {error}")
+        return []
     values = metadata.of_publication(log.files(found.reached).url(), publication, found.reached, found.rows)
     tags = {DATA_VERSION_TAG: publication.data_version} if publication.data_version else {}
     return [dg.AssetMaterialization(table.redshift_key, metadata=values, tags=tags)]

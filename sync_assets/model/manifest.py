@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from sync_assets.model.identity import Destination, Identity, KeySignature, Origin, Restriction
 from sync_assets.model.mark import Mark, Span, TimeMark
-from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type
+from sync_assets.model.schema import DELETED_AT, MAX_TEXT_BYTES, Column, TableSchema, Type, coarsest
 from sync_assets.model.value import Value
 from sync_assets.model.window import REPLACING, Mode, Window
 
@@ -83,10 +83,13 @@ class Header(Value):
         """Give a manifest of format 1 its mark, which was its `complete_until`."""
         if not isinstance(stored, dict) or "mark" in stored:
             return stored
+        tick = TableSchema.model_validate(stored.get("table_schema")).cursor_tick
+        # Early manifests of format 2 have no mark either, and keep two of its parts elsewhere.
         mark = TimeMark(
             until=stored.get("complete_until"),
             best_effort=stored.get("best_effort"),
-            tick=TableSchema.model_validate(stored.get("table_schema")).cursor_tick,
+            last_commit=dict(stored.get("window", {})).get("last_commit"),
+            tick=coarsest(stored.get("earlier_tick") or tick, tick),
         )
         return {**stored, "mark": mark.stored()}
 

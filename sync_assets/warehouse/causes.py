@@ -82,3 +82,7 @@ class Refused(SyncError):
     def __init__(self, problem: str, cause: Cause = UNKNOWN) -> None:
         super().__init__(problem, cause.remedy)
         self.cause = cause
+
+
+class OutOfTime(SyncError):
+    """A statement was cancelled because it ran for longer than `warehouse.timeout`."""

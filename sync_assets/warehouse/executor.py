@@ -7,7 +7,7 @@ from typing import Any, Self
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.settings.fields import format_duration
 from sync_assets.settings.warehouse import WarehouseConfig
-from sync_assets.warehouse.causes import PASSING, Refused, cause_of
+from sync_assets.warehouse.causes import PASSING, OutOfTime, Refused, cause_of
 
 Row = tuple[Any, ...]
 
@@ -47,7 +47,7 @@ class Executor(ABC):
             )
 
     def out_of_time(self, sql: str) -> SyncError:
-        return SyncError(
+        return OutOfTime(
             f"{excerpt(sql)} did not finish in {format_duration(self.config.timeout)} and was cancelled. Raise "
             "warehouse.timeout if it needs longer."
         )

@@ -17,22 +17,34 @@ def changes_rows(warehouse: Executor, load: Load) -> bool:
     if load.of_role("deletes") or not all(load.held.values()):
         return True
     if not load.of_role("rows"):
-        return load.replaces and _has_live_rows(warehouse, load)
+        return load.replaces and _has_replaced_rows(warehouse, load)
     if _has_newer_stamp(warehouse, load):
         return True
     return any(_differs(warehouse, load, name, held) for name, held in load.held.items() if held)
 
 
-def _live(target: str, held: Relation | None) -> str:
-    return (
-        f"{quote(target, DELETED_AT.name)} IS NULL" if held and DELETED_AT.name in held.columns else "1 = 1"
+def _replaced(load: Load, target: str) -> str:
+    """The condition for the target's rows that the load deletes, marks or writes again."""
+    if load.keeps_absent_rows:
+        held = load.held[target]
+        return (
+            f"{quote(target, DELETED_AT.name)} IS NULL"
+            if held and DELETED_AT.name in held.columns
+            else "1 = 1"
+        )
+    if load.replaces:
+        return "1 = 1"
+    return " OR ".join(
+        f"EXISTS (SELECT 1 FROM {rows.table} _s WHERE {merge.same_key(load, target)})"
+        for rows in load.of_role("rows")
     )
 
 
-def _has_live_rows(warehouse: Executor, load: Load) -> bool:
+def _has_replaced_rows(warehouse: Executor, load: Load) -> bool:
     target = load.names.table.name
-    live = _live(target, load.held[target])
-    return bool(warehouse.query(f"SELECT 1 FROM {load.names.sql(target)} WHERE {live} LIMIT 1"))
+    return bool(
+        warehouse.query(f"SELECT 1 FROM {load.names.sql(target)} WHERE {_replaced(load, target)} LIMIT 1")
+    )
 
 
 def _has_newer_stamp(warehouse: Executor, load: Load) -> bool:
@@ -52,17 +64,10 @@ def _differs(warehouse: Executor, load: Load, target: str, held: Relation) -> bo
     columns = [column for column in load.columns[target] if not column.name.startswith("_")]
     staged = ", ".join(f"{exact(c, from_staged(c, '_s'))} AS c{i}" for i, c in enumerate(columns))
     published = ", ".join(exact(column, quote(target, column.name)) for column in columns)
-    overwritten = _live(target, held)
-    if not load.replaces:
-        matches = (
-            f"EXISTS (SELECT 1 FROM {rows.table} _s WHERE {merge.same_key(load, target)})"
-            for rows in load.of_role("rows")
-        )
-        overwritten += f" AND ({' OR '.join(matches)})"
     both = (
         f"SELECT 1 AS weight, 0 AS unsynced, {staged} FROM {merge.newest_rows(load)} UNION ALL "
         f"SELECT -1, {_has_unsynced_value(target, held, columns)}, {published} "
-        f"FROM {load.names.sql(target)} WHERE {overwritten}"
+        f"FROM {load.names.sql(target)} WHERE {_replaced(load, target)}"
     )
     groups = ", ".join(["unsynced", *(f"c{i}" for i in range(len(columns)))])
     sql = f"SELECT 1 FROM ({both}) b GROUP BY {groups} HAVING SUM(weight) <> 0 LIMIT 1"
@@ -71,9 +76,14 @@ def _differs(warehouse: Executor, load: Load, target: str, held: Relation) -> bo
 
 
 def _has_unsynced_value(target: str, held: Relation, synced: list[Column]) -> str:
-    """1 for a row with a value in a column that is no longer synced, which writing the row again sets to NULL."""
+    """An expression that is 1 for a row that is marked as deleted, or has a value in a column that is not synced.
+
+    Writing the row again sets those to NULL.
+    """
     known = {column.name for column in synced}
     others = [name for name in held.columns if name not in known and not name.startswith("_")]
+    if DELETED_AT.name in held.columns:
+        others.append(DELETED_AT.name)
     if not others:
         return "0"
     return (

@@ -76,6 +76,15 @@ def test_a_project_that_does_not_load_stops_the_command(world, project):
     assert (code, "do not load" in output, "no manifest" in output, world.objects()) == (2, True, True, [])
 
 
+def test_a_neighbour_that_does_not_load_and_never_names_us_stops_nothing(world, project):
+    (project / "theirs.py").write_text("import a_package_of_another_venv\n")
+    (project / "workspace.yaml").write_text(
+        "load_from: [{python_module: sync_assets.definitions}, {python_module: absent.defs}, {python_file: theirs.py}]"
+    )
+    code, output = world.cli("run", "--dry-run")
+    assert (code, "initial, window" in output) == (0, True), output
+
+
 def test_without_the_project_the_keys_come_from_its_runs_and_unknown_ones_are_not_guessed(world, project):
     world.run(10)
     world.put(2, "b", 15)

@@ -17,7 +17,7 @@ from sync_assets.sync.publish import publish
 from sync_assets_tests.proofs import oracle
 from sync_assets_tests.proofs.faults import judge
 from sync_assets_tests.proofs.faults.clock import SPEED, FastClock
-from sync_assets_tests.proofs.faults.lane import Lane
+from sync_assets_tests.proofs.faults.series import RunSeries
 from sync_assets_tests.proofs.faults.writer import Writer
 from sync_assets_tests.proofs.own_stack import own_world
 from sync_assets_tests.world import WAREHOUSES
@@ -54,29 +54,29 @@ def prove(world, faults, seed):
             if sight != (sights[-1][0] if sights else None):
                 sights.append((sight, clock.now()))
 
-    def race(lane, rng, stop):
-        rounds.append(lane.clean_round())
+    def race(series, rng, stop):
+        rounds.append(series.clean_round())
         while sum(bool(r.action) for r in rounds) < faults and len(rounds) < 10 + faults * _ROUNDS_PER_FAULT:
             if stop.is_set():
                 return
-            rounds.append(lane.faulty_round(rng))
+            rounds.append(series.faulty_round(rng))
             click.echo(rounds[-1], err=True)
 
     def rng(purpose):
         return random.Random(f"{seed} {purpose}")
 
     with ExitStack() as stack:
-        lanes = {via: stack.enter_context(Lane(world, via, clock)) for via in WAREHOUSES}
+        all_series = {via: stack.enter_context(RunSeries(world, via, clock)) for via in WAREHOUSES}
         with _meanwhile(read):
             with (
                 _meanwhile(lambda stop: writer.promptly(rng("prompt"), stop)),
                 _meanwhile(lambda stop: writer.late(rng("late"), stop)),
-                _meanwhile(lambda stop: race(lanes["data_api"], rng("data_api"), stop)),
+                _meanwhile(lambda stop: race(all_series["data_api"], rng("data_api"), stop)),
             ):
-                race(lanes["connector"], rng("connector"), threading.Event())
+                race(all_series["connector"], rng("connector"), threading.Event())
             # The last write's partition has to close and settle.
             time.sleep(3 * 60 / SPEED)
-            rounds.append(lanes["connector"].clean_round())
+            rounds.append(all_series["connector"].clean_round())
 
     parts, final = world.parts(), oracle.look(world)
     source = dict(world.source("SELECT id, version FROM items"))

@@ -6,6 +6,8 @@ import pytest
 
 from sync_assets.errors import SyncError
 from sync_assets.landing.log import Log
+from sync_assets.model.manifest import Manifest
+from sync_assets.model.mark import TimeMark
 from sync_assets.settings.strategy import StrategyTraits
 from sync_assets.sources.sql.strategies import STRATEGIES
 from sync_assets.sync.publish import publish
@@ -82,3 +84,17 @@ def test_a_window_resumes_from_its_mark_and_not_from_complete_until(world, monke
     entry = world.extract(40)
 
     assert (entry.window.start, entry.rows) == (at(10), 1)
+
+
+def test_a_manifest_without_a_mark_gets_one_from_all_that_it_has(world):
+    stored = json.loads(world.log().files(world.extract(10)).get("manifest.json"))
+    del stored["mark"]
+    stored |= {
+        "best_effort": "a replica",
+        "earlier_tick": "day",
+        "window": {"last_commit": at(3).isoformat()},
+    }
+
+    mark = TimeMark.of(Manifest.model_validate(stored).mark)
+
+    assert mark == TimeMark(until=at(10), best_effort="a replica", last_commit=at(3), tick="day")

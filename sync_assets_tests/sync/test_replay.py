@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from sync_assets.cli.main import cli
 from sync_assets.errors import SyncError, TransientError
 from sync_assets.landing.log import MANIFEST
 from sync_assets.model.mark import Span
@@ -114,3 +116,14 @@ def test_a_prefix_without_an_entry_or_a_table_is_refused(world, history):
     assert world.cli("replay", url(history, 2)[:-4] + "000/")[0] == 1
     code, output = world.cli("replay", "s3://elsewhere/x")
     assert (code, "belongs to no table" in output) == (2, True)
+
+
+def test_the_command_replays_even_if_dagsters_instance_is_gone(world):
+    world.put(1, "a", 1)
+    world.sync(10)
+    world.query("UPDATE @items SET name = 'by hand'")
+    env = {"SYNC_CONFIG": str(world.path), "DAGSTER_HOME": str(world.path.parent / "gone")}
+
+    result = CliRunner().invoke(cli, ["replay", url(world.log(), 1)], env=env)
+
+    assert (result.exit_code, "Dagster was not told" in result.output, world.items()) == (0, True, {1: "a"})

@@ -58,6 +58,26 @@ def test_a_repair_or_a_replay_is_a_change_only_if_it_mends_something(world):
     assert not versions.changed(world.sync(20, full=True))
     world.put(3, "a", 1)
     assert versions.changed(world.sync(30, full=True))
+    world.source("DELETE FROM items WHERE id = 3")
+    assert versions.changed(world.sync(30, full=True))
+    world.configure({"items": {"deletes": "remove"}})
+    assert versions.changed(world.sync(30, full=True))
+
+
+def test_rows_that_cannot_be_compared_in_time_are_published_as_changed(world, monkeypatch):
+    world.put(1, "a", 1)
+    versions, warehouse = Versions(world.sync(10)), world.connections.warehouse
+    query = warehouse.query
+
+    def slow(sql):
+        if "SUM(weight)" in sql:
+            raise warehouse.out_of_time(sql)
+        return query(sql)
+
+    monkeypatch.setattr(warehouse, "query", slow)
+
+    assert versions.changed(world.sync(10, full=True))
+    assert "could not be compared" in world.lines.text()
 
 
 def test_a_snapshot_without_a_key_is_compared_as_a_bag_of_rows(world):

@@ -53,7 +53,11 @@ def end_dead_runs(
     keys = {key for table in pipeline.tables_of(source) for key in table.asset_keys}
     assets = runs.RunAssets(instance)
     for run in runs.with_status(instance, [Status.STARTED, Status.CANCELING]):
-        if run.tags.get(VERIFY_TAG) != source and not keys & assets.of(run):
+        # A comparison that an earlier release launched has no tag, and is known by the slot that it holds.
+        is_comparison = run.tags.get(VERIFY_TAG) == source or (
+            run.job_name == names.verify_job_name(source) and run.run_id in pools.holding
+        )
+        if not is_comparison and not keys & assets.of(run):
             continue
         sign = _last_sign(instance, pipeline, source, run, run.run_id in pools.waiting)
         if sign is not None and _stays_silent(instance, run, sign, now.timestamp()):

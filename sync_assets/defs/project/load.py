@@ -57,6 +57,9 @@ def _pipelines_in(location: Location) -> list[Pipeline]:
         with chdir(location.folder), redirect_stdout(sys.stderr):
             resources = [resource for found in _loaded(location) for resource in resources_in(found)]
     except Exception as error:
+        if not location.mentions_us():
+            # It is another team's, and may well need a Python of its own.
+            return []
         raise _explained(location, error) from None
     return [resource.pipeline for resource in resources if isinstance(resource, ConnectionsResource)]
 

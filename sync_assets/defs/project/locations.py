@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,17 @@ class Location:
 
     def __str__(self) -> str:
         return str(self.module or self.file or self.folder)
+
+    def mentions_us(self) -> bool:
+        """Whether its source names this package anywhere. It is for a location that cannot be imported."""
+        if self.is_defs_folder:
+            return True
+        files = [self.file] if self.file else []
+        if self.module and (spec := find_spec(self.module.partition(".")[0])):
+            files += [Path(spec.origin)] if spec.origin else []
+            for folder in map(Path, spec.submodule_search_locations or ()):
+                files += [*folder.rglob("*.py"), *folder.rglob("defs.yaml")]
+        return any(file.is_file() and b"sync_assets" in file.read_bytes() for file in files)
 
 
 def find_locations(config_file: Path | None) -> list[Location]:

@@ -17,7 +17,7 @@ from sync_assets.sync.publication.plan import Prepared, column_numbers, merged_s
 from sync_assets.sync.publication.stage import Restage, stage
 from sync_assets.warehouse import layout, sameness, shape, staging
 from sync_assets.warehouse.catalog import Relation, State, relations
-from sync_assets.warehouse.causes import Refused
+from sync_assets.warehouse.causes import OutOfTime, Refused
 from sync_assets.warehouse.load import Load
 from sync_assets.warehouse.position import Contents, Position
 from sync_assets.warehouse.work import Work
@@ -114,7 +114,7 @@ def _changes_data(work: Work, run: Run, load: Load, changes: Sequence[shape.Chan
         return True
     try:
         return sameness.changes_rows(work.warehouse, load)
-    except Refused as error:
+    except (Refused, OutOfTime) as error:
         # A needless run downstream does less harm than a table that cannot be published.
         run.warn(load.names.table, f"its rows count as changed, since they could not be compared. {error}")
         return True

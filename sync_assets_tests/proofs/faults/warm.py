@@ -11,7 +11,7 @@ from sync_assets_tests import boto_models
 for module in ("defs.preload", "sources.sql.drivers.psycopg", "sync.replay", "warehouse.data_api"):
     import_module(f"sync_assets.{module}")
 import_module("sync_assets_tests.proofs.own_stack")
-import_module(f"{__package__}.lane")
+import_module(f"{__package__}.series")
 
 boto_models.share_between_sessions()
 boto3.Session().resource("s3")

@@ -53,7 +53,7 @@ def _pick(rng, weights):
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
-class Lane(ExitStack):
+class RunSeries(ExitStack):
     def __init__(self, world, via, clock):
         super().__init__()
         self._world, self._via, self._clock = world, via, clock
