@@ -1,8 +1,8 @@
-import gc
 import os
 import shutil
 import socket
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -27,8 +27,10 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DAGSTER_DISABLE_TELEMETRY="1",
 )
-# With Dagster and every test module imported, the default of 700 spends much of the suite on collections.
-gc.set_threshold(100_000)
+STARTUP = Path(__file__).with_name("startup")
+if str(STARTUP) not in os.environ.get("PYTHONPATH", ""):
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.environ.get("PYTHONPATH")]))
+    import_module("sync_assets_tests.startup.sitecustomize")
 boto_models.share_between_sessions()
 
 

@@ -50,7 +50,7 @@ def test_the_printed_commands_load_a_table_from_the_wheel_and_dagster_finds_the_
         for name, value in os.environ.items()
         if not name.startswith(("SYNC_", "SOURCE_", "REDSHIFT_"))
     }
-    env |= {"PYTHONPATH": str(unpacked_wheel)}
+    env |= {"PYTHONPATH": os.pathsep.join([str(unpacked_wheel), env["PYTHONPATH"]])}
     del env["DAGSTER_HOME"]
 
     def shell(command):

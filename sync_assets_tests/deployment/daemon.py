@@ -1,7 +1,6 @@
-"""Dagster's daemon and webserver on workspace.yaml and dagster.yaml as shipped."""
+"""Dagster's daemon and webserver on workspace.yaml and dagster.yaml as shipped, but for output capture."""
 
 import json
-import shutil
 import socket
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -13,6 +12,7 @@ from click.testing import CliRunner
 from dagster_graphql import DagsterGraphQLClient
 
 from sync_assets.cli.main import cli
+from sync_assets.defs.internals import NO_OUTPUT_CAPTURE
 from sync_assets.defs.specs.partitions import key_of
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, Gate, eventually
 from sync_assets_tests.world import at
@@ -34,7 +34,11 @@ class Deployment:
         }
         tables = {"items": {}, "gated": {"strategy": "snapshot"}}
         world.configure(tables, schedule={"enabled": False})
-        shutil.copy(ROOT / "dagster.yaml", self.home)
+        # Capturing output would start two more Python processes for each run.
+        no_capture = json.dumps(NO_OUTPUT_CAPTURE)
+        (self.home / "dagster.yaml").write_text(
+            f"{(ROOT / 'dagster.yaml').read_text()}compute_logs: {no_capture}\n"
+        )
         self.instance = dg.DagsterInstance.from_config(str(self.home))
         self.env = {**world.process_env(), "DAGSTER_HOME": str(self.home)}
 

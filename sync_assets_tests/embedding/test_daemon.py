@@ -1,6 +1,7 @@
 """A host with its own executor, two configs and a dbt model, under a real daemon."""
 
 import json
+import os
 import subprocess
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ import yaml
 from dagster._core.execution.backfill import PartitionBackfill
 
 from sync_assets import build_definitions
+from sync_assets.defs.internals import NO_OUTPUT_CAPTURE
 from sync_assets.defs.specs.names import FIRST_LOAD_TAG, TICK_TAG
 from sync_assets.defs.specs.partitions import key_of
 from sync_assets_tests.deployment.processes import BIN, ROOT, Family, eventually
@@ -87,7 +89,7 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
 
     env = world.process_env() | {
         "DAGSTER_HOME": str(tmp_path),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT)]),
         "DO_NOT_TRACK": "1",
         "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     }
@@ -96,6 +98,8 @@ def test_a_first_load_a_tick_and_a_backfill_publish_and_the_hosts_assets_follow(
         HOST.format(dbt_example=guide.example("@dbt_assets"), ticking=ticking, second=second)
     )
     settings = {"telemetry": {"enabled": False}, "run_queue": {"dequeue_interval_seconds": 1}}
+    # Capturing output starts two more Python processes for each run and each step.
+    settings["compute_logs"] = NO_OUTPUT_CAPTURE
     (tmp_path / "dagster.yaml").write_text(yaml.safe_dump(settings))
     instance = world.instance
     backfill_as_the_ui_does(instance, second, [dg.AssetKey([side, f"{held}.items"]) for side in SIDES])
