@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Self
 from zoneinfo import ZoneInfo
 
@@ -180,5 +179,5 @@ class Source(ABC):
         """Try each kind of query that a run makes. `earlier` is as in `schema_after`."""
 
     @abstractmethod
-    def summary(self, now: datetime) -> str:
+    def summary(self) -> str:
         """A few words on a table that passed its checks."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sync_assets.model.manifest import Manifest, Role
 from sync_assets.model.schema import Column, TableSchema
@@ -28,7 +29,7 @@ class Load:
     may_hold_strays: bool = False
     """Whether someone may have put rows into the targets by hand."""
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, tuple[Column, ...]]:
         """The columns that each target needs."""
         return self.names.columns(self.schema, marks=any(m.deletes == "mark" for m in self.manifests))

@@ -120,7 +120,7 @@ class OneRosterSource(Source):
         self.sample(Window(), self.schema_after(earlier), check_rows)
         return []
 
-    def summary(self, now: datetime) -> str:
+    def summary(self) -> str:
         return "answers"
 
     def sample(self, window: Window, schema: TableSchema, check_rows: CheckRows) -> list[pa.RecordBatch]:

@@ -206,7 +206,7 @@ class SqlSource(Source):
         except SyncError as error:
             return [failure(str(self.table), "table", error)]
 
-    def summary(self, now: datetime) -> str:
+    def summary(self) -> str:
         key = self.describe().key
         return f"{self.table.strategy}, " + (f"key ({', '.join(key)})" if key else "no key")
 

@@ -59,7 +59,7 @@ def check_table(
         yield from faults
         if not passed(faults):
             return
-        summary = Finding(str(table), source.summary(run.now()))
+        summary = Finding(str(table), source.summary())
     if has_warehouse:
         yield from (denied := list(check_access(target)))
         if denied:

@@ -70,10 +70,10 @@ class WindowSource(SqlSource):
         if not rows:
             self._report_empty(span.window, cursor)
 
-    def summary(self, now: datetime) -> str:
+    def summary(self) -> str:
         clock = self.clock()
         self._check_clock(clock)
-        return f"{super().summary(now)}, source clock {stamp(clock.now.replace(microsecond=0))} agrees"
+        return f"{super().summary()}, source clock {stamp(clock.now.replace(microsecond=0))} agrees"
 
     def _delta_window(self, request: Request, before: TimeMark, clock: SourceClock) -> Window:
         overlap = overlap_for(self.options.overlap, clock, last_was_best_effort=bool(before.best_effort))
