@@ -14,7 +14,7 @@ GLANCE_ROWS = 10_000
 """A glance counts no further than this, so it costs the same however large the target is."""
 
 COUNT_EVERY = timedelta(hours=6)
-"""After this long, a publication of rows counts its target whole, however large that is."""
+"""After this long, a publication of rows counts its target and its history whole, however large they are."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,13 @@ def earned(at: position.Position, rows: int) -> int:
     return at.contents.earned + GLANCE_ROWS + rows
 
 
+def is_overdue(counted_at: datetime | None, now: datetime) -> bool:
+    return counted_at is not None and abs(now - counted_at) >= COUNT_EVERY
+
+
 def count_is_due(at: position.Position, rows: int, now: datetime) -> bool:
     """Whether a publication of so many rows counts the targets whole."""
-    counted_at = at.contents.counted_at
-    is_overdue = counted_at is not None and abs(now - counted_at) >= COUNT_EVERY
-    return is_overdue or earned(at, rows) >= max(at.row_counts or (0,))
+    return is_overdue(at.contents.counted_at, now) or earned(at, rows) >= max(at.row_counts or (0,))
 
 
 def may_be_truncated(state: State) -> bool:

@@ -10,7 +10,7 @@ from sync_assets.model.reshaping import Columns, Reshaping
 from sync_assets.model.schema import LINEAGE, Column
 from sync_assets.warehouse import shape
 from sync_assets.warehouse.catalog import Relation, State
-from sync_assets.warehouse.drift import GLANCE_ROWS, count_sql
+from sync_assets.warehouse.drift import GLANCE_ROWS, count_sql, is_overdue
 from sync_assets.warehouse.executor import Executor
 from sync_assets.warehouse.names import TableNames
 from sync_assets.warehouse.position import HistoryPosition
@@ -20,9 +20,6 @@ from sync_assets.warehouse.work import Work
 
 OWN_COLUMNS = (*LINEAGE, VALID_FROM, VALID_TO)
 _OWN_NAMES = tuple(column.name for column in OWN_COLUMNS)
-
-COUNT_WITHIN = 144
-"""After so many entries, a day's at ten minutes each, a history is counted however large it is."""
 
 Look = Literal["catalog", "glance", "count"]
 """How closely a history is checked: by no row, by a bounded number of them, or by all."""
@@ -54,10 +51,10 @@ def traces_of(relation: Relation | None, columns: Collection[str]) -> set[str]:
     return {name for name in held if any(holds_values_of(name, column) for column in columns)}
 
 
-def count_is_due(recorded: HistoryPosition, entry: int) -> bool:
+def count_is_due(recorded: HistoryPosition, entry: int, now: datetime) -> bool:
     """Whether a publication of rows up to this entry counts the history whole. Each entry pays for a glance."""
     entries = entry - recorded.counted
-    return not 0 <= entries < COUNT_WITHIN or entries * GLANCE_ROWS >= recorded.rows
+    return entries < 0 or is_overdue(recorded.counted_at, now) or entries * GLANCE_ROWS >= recorded.rows
 
 
 def loss(warehouse: Executor, names: TableNames, state: State, look: Look) -> str | None:

@@ -43,9 +43,10 @@ class HistoryPosition(Value):
     """A digest of the entry's key and hashing, for when its manifest can no longer be read."""
     counted: int = 0
     """The last entry at which `rows` was known to be right. Since then it has been kept by arithmetic."""
+    counted_at: datetime | None = None
 
     @classmethod
-    def at(cls, entry: Header, oid: int, rows: int, counted: int) -> Self:
+    def at(cls, entry: Header, oid: int, rows: int, counted: int, counted_at: datetime) -> Self:
         return cls(
             entry=entry.number,
             extraction_id=entry.extraction_id,
@@ -53,6 +54,7 @@ class HistoryPosition(Value):
             rows=rows,
             rules=_rules(entry),
             counted=counted,
+            counted_at=counted_at,
         )
 
     def has_rules_of(self, entry: Header) -> bool:

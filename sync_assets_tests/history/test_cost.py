@@ -1,5 +1,9 @@
 """What keeping a history costs a publication."""
 
+from datetime import UTC, datetime
+
+from sync_assets.sync.publish import publish
+from sync_assets.warehouse.drift import COUNT_EVERY
 from sync_assets_tests.cost.statements import naming, record_statements
 from sync_assets_tests.history.kept import assert_rebuilt_alike, everything, names
 
@@ -40,3 +44,16 @@ def test_a_large_history_that_lost_a_row_is_rebuilt_when_its_count_is_due(world,
     world.sync(40, since=0)
 
     assert everything(world) == before
+
+
+def test_a_large_history_that_lost_a_row_is_rebuilt_by_the_first_rows_after_some_hours(world, monkeypatch):
+    load_beyond_a_glance(world, monkeypatch, rows=20)
+    world.target("DELETE FROM items_history WHERE id = 3")
+    world.put(7, "b", 11)
+    world.sync(20)
+    assert 3 not in names(world)
+    world.put(7, "c", 21)
+
+    publish(*world.parts(now=lambda: datetime.now(UTC) + COUNT_EVERY), world.extract(30))
+
+    assert (names(world)[3], names(world)[7]) == (["a"], ["a", "b", "c"])

@@ -7,6 +7,7 @@ switched off, and it and its target can each be rebuilt without the other.
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 
 from sync_assets.errors import Damaged, SyncError
@@ -52,7 +53,7 @@ def with_history(
     log, names, recorded = log.as_landed(), work.names, state.position.contents.history
     prepared = _noting(prepared, recorded)
     is_due = names.table.options.history or _has_outdated_values(log, work, state, backlog)
-    look = _look(recorded, backlog)
+    look = _look(recorded, backlog, run.now())
     found = (
         _build(log, work, run, state, backlog.reaches, _at_hand(backlog, prepared), look) if is_due else None
     )
@@ -68,8 +69,10 @@ def with_history(
         change = replace(change, widen=change.widen | change.widen_on_demand)
         at = shape.extend(work.warehouse, names, change, at)
         ddl, retyped = list(shape.retyping(names, change)), set(change.retype)
-    counted = recorded.counted if recorded and look != "count" and not built.is_anew else newest.number
-    after = HistoryPosition.at(newest, built.oid, built.rows, counted)
+    counted, counted_at = newest.number, run.now()
+    if recorded and look != "count" and not built.is_anew:
+        counted, counted_at = recorded.counted, recorded.counted_at or counted_at
+    after = HistoryPosition.at(newest, built.oid, built.rows, counted, counted_at)
     prepared = replace(_noting(prepared, after), position=at, history=(*ddl, *built.statements))
     if built.statements:
         prepared = replace(prepared, contents=prepared.contents.model_copy(update={"data_version": work.id}))
@@ -77,13 +80,13 @@ def with_history(
         yield prepared
 
 
-def _look(recorded: HistoryPosition | None, backlog: Backlog) -> history.Look:
+def _look(recorded: HistoryPosition | None, backlog: Backlog, now: datetime) -> history.Look:
     """Checking the history costs what the publication's rows do, and nothing if it has none."""
     if recorded is None or not backlog.apply or backlog.replaces:
         return "count"
     if not backlog.moves_rows:
         return "catalog"
-    return "count" if history.count_is_due(recorded, backlog.reaches.number) else "glance"
+    return "count" if history.count_is_due(recorded, backlog.reaches.number, now) else "glance"
 
 
 def _at_hand(backlog: Backlog, prepared: Prepared) -> AtHand:
