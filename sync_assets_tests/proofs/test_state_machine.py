@@ -24,6 +24,7 @@ pytestmark = pytest.mark.timeout(0 if LONG else None)
     ("history", "examples", "steps"),
     [
         pytest.param(histories.WindowHistory, 5, 7, id="window"),
+        pytest.param(histories.SnapshotHistory, 2, 4, id="snapshot"),
         pytest.param(histories.FeedHistory, 2, 5, id="cdc"),
         pytest.param(histories.IdHistory, 2, 3, id="increasing"),
         pytest.param(histories.KeylessIdHistory, 2, 3, id="keyless"),

@@ -7,6 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from sync_assets_tests.proofs.machine.marked_pipeline import FeedPipeline, IdPipeline, KeylessIdPipeline
 from sync_assets_tests.proofs.machine.pipeline import HANDS, HANDS_ON_HISTORY, OPERATIONS
+from sync_assets_tests.proofs.machine.snapshot_pipeline import SnapshotPipeline
 from sync_assets_tests.proofs.machine.source import DDL
 from sync_assets_tests.proofs.machine.sql_server_pipeline import (
     CapturePipeline,
@@ -80,11 +81,13 @@ class History(RuleBasedStateMachine):
         slices=st.sampled_from([1, 2]),
         via=st.sampled_from(list(WAREHOUSES)),
         shape=st.runner().flatmap(lambda history: st.sampled_from(history.shapes)),
+        defers=st.booleans(),
     )
-    def start(self, change, ahead, slices, via, shape):
+    def start(self, change, ahead, slices, via, shape, defers):
         self.pipeline = self.open_pipeline(
             self.pipeline_type, change - ahead, slices=slices, via=via, **shape
         )
+        self.pipeline.defer(defers)
         for key in range(1, 5):
             self.pipeline.source.write("put", key)
 
@@ -146,6 +149,19 @@ class History(RuleBasedStateMachine):
         self.pipeline.run(
             "prune", choice, Trap(*place, self.pipeline.overtaking(rival) if rival else Trap.die)
         )
+
+    @rule(
+        defers=st.sampled_from([True, True, False]),
+        waits=st.lists(WAITS, min_size=2, max_size=3),
+        operation=OPERATION,
+        choice=CHOICES,
+    )
+    def stay_quiet(self, defers, waits, operation, choice):
+        self.pipeline.defer(defers)
+        for wait in waits:
+            self.live([], wait)
+            self.pipeline.run("tick")
+        self.pipeline.run(operation, choice)
 
     @rule(key=KEYS, wait=WAITS, operation=OPERATION)
     def commit_late(self, key, wait, operation):
@@ -227,6 +243,14 @@ class WindowHistory(History):
     def change_the_key(self, options, landed_first):
         self.pipeline.configure(**options)
         self.pipeline.change_key(landed_first)
+
+
+class SnapshotHistory(History):
+    pipeline_type = SnapshotPipeline
+    writes = WindowHistory.writes
+    options = st.fixed_dictionaries(
+        {"deletes": st.sampled_from(["mark", "remove"])}, optional={"slices": SLICES}
+    )
 
 
 class FeedHistory(History):

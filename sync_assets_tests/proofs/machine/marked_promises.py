@@ -4,9 +4,9 @@ from sync_assets_tests.proofs.machine.promises import Promises
 
 
 class MarkedPromises(Promises):
-    def _no_gap(self):
-        """Each key is at least as new as its last change that committed before `complete_until`."""
-        held, until = self.held, self.sight.complete_until
+    def _no_gap(self, until):
+        """Each key is at least as new as its last change that committed before `until`."""
+        held = self.held
         for key, changes in self._source.history.items():
             for owed in [change for change in changes if change.visible and change.stamp < until][-1:]:
                 since = changes[changes.index(owed) :]
@@ -23,7 +23,7 @@ class MarkedPromises(Promises):
     def differences(self):
         """None while the table was rewritten or replaced and the target has yet to follow."""
         source, held, rows, log = self._source, self.held, self._source.rows, self.landed.log
-        position, *later = list(self.landed.entries.values())[self.sight.position - 1 :]
+        position, *later = list(self.landed.entries.values())[self._agreed().number - 1 :]
         if any(entry.mode != "delta" for entry in later) or source.rewritten_since(position.complete_until):
             return None
         manifest = log.manifest(position)

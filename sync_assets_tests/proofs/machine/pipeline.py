@@ -17,6 +17,7 @@ from sync_assets.sync.prune import prune
 from sync_assets.sync.publication.result import Publication
 from sync_assets.sync.publish import publish
 from sync_assets.sync.replay import replay
+from sync_assets.sync.tick import publish_or_defer
 from sync_assets.sync.verify import verify
 from sync_assets.warehouse import open_warehouse
 from sync_assets_tests.proofs.machine.source import ZONE
@@ -125,6 +126,9 @@ class Pipeline(ExitStack):
         self._options |= options
         self.world.configure({"items": self._options})
 
+    def defer(self, is_on):
+        self.world.configure(empty_deltas="defer" if is_on else "record")
+
     def lay_hands_on_target(self, hand, operation, choice=0):
         """Whatever is done to it, the next publication that is not idle, or for added rows a repair, mends it."""
         self.run("load")
@@ -137,6 +141,8 @@ class Pipeline(ExitStack):
         self.promises.handled = True
         if self.run("repair" if hand == "double" else operation, choice) or self.promises.handled:
             assert not self.run("load")
+        if self.promises.handled:
+            assert not self.run("load")  # The first has only recorded the deferred entries.
 
     def lay_hands_on_history(self, hand):
         """Whatever is done to it, the next publication gives it the same versions again."""
@@ -153,6 +159,7 @@ class Pipeline(ExitStack):
     def settle(self):
         """Whatever came before, a run and a repair make the target equal, and `prune` leaves nothing behind."""
         source, promises = self.source, self.promises
+        self.defer(False)
         source.end_all()
         source.shift(timedelta(days=1), lag=timedelta(0))
         self._catch_up()
@@ -216,8 +223,11 @@ class Pipeline(ExitStack):
 
     def _tick(self, parts, choice, request=None):
         entry = self._extract(parts, choice, request)
-        publication = publish(*parts, entry)
+        publication = publish_or_defer(*parts, entry)
         assert publication.position >= entry.number
+        if publication.deferred:
+            self.tally["ticks deferred"] += 1
+            self.promises.check_deferred(publication.position)
         return publication
 
     def _backfill(self, parts, choice):

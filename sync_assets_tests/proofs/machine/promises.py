@@ -41,10 +41,25 @@ class Promises:
         self._one_row_for_each_key()
         self._evidence()
         self._forward_only()
-        self._no_gap()
+        self._no_gap(sight.complete_until)
         self._ids_are_hashed_as_asked()
         has_moved = sight.position > (before.position if before else 0)
         self.histories_checked += self.kept.check(sight.position, has_moved)
+
+    def check_deferred(self, number):
+        """A run that has not connected reports this entry, so the target must be as if that were published."""
+        self.check()
+        if self.handled or self.dropped or self.sight.position >= number:
+            return
+        assert self.sight.rows == sorted(self.landed.tables[number].items()), "No gap: rows were deferred"
+        self._no_gap(self.landed.entries[number].complete_until)
+
+    def _agreed(self):
+        """The published entry, or the last of those right after it that change nothing."""
+        entries, number = self.landed.entries, self.sight.position
+        while number + 1 in entries and entries[number + 1].quiet_since:
+            number += 1
+        return entries[number]
 
     def _ids_are_hashed_as_asked(self):
         is_hashed = bool(self._world.config.tables[0].options.hash)
@@ -57,12 +72,12 @@ class Promises:
             "a key is there twice"
         )
 
-    def _no_gap(self):
+    def _no_gap(self, until):
         held = self.held
         for key, change in self._source.rows.items():
-            if change.visible and change.stamp < self.sight.complete_until:
+            if change.visible and change.stamp < until:
                 assert held.get(key) == change.version, (
-                    f"No gap: complete until {self.sight.complete_until}, but key {key} lacks {change}"
+                    f"No gap: complete until {until}, but key {key} lacks {change}"
                 )
 
     def _forward_only(self):
@@ -97,7 +112,7 @@ class Promises:
     def differences(self):
         """The missing, extra and different rows that `verify` must report."""
         held, rows = self.held, self._source.rows
-        start = self.sight.complete_until
+        start = self._agreed().complete_until
         ticks = max(self._source.now - start, timedelta(0)) // TICK
         pending = [wall(start + n * TICK) for n in range(ticks + 1)]
         earliest, latest = min(pending), max(pending)
