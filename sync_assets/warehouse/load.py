@@ -23,8 +23,6 @@ class Load:
     staged: Sequence[Staged]
     held: Mapping[str, Relation | None]
     """Each target as the publication found it. None for one that it creates."""
-    repeats: int = 0
-    """How many staged rows a scan returned a second time."""
     keeps_absent_rows: bool = False
     """Whether the rows that a replacing entry lacks are marked as deleted, and not removed."""
     outdated: Mapping[str, str | None] = field(default_factory=dict)
@@ -43,6 +41,10 @@ class Load:
     @property
     def replaces(self) -> bool:
         return self.manifests[0].mode in REPLACING
+
+    @property
+    def repeats(self) -> int:
+        return sum(staged.repeats for staged in self.staged)
 
     @property
     def one_row_per_key(self) -> bool:

@@ -24,6 +24,8 @@ class Staged:
     manifests: Sequence[Manifest]
     key_range: Mapping[str, str] = field(default_factory=dict)
     """For key columns, a `BETWEEN` that holds for every staged value. Redshift skips a target's blocks by it."""
+    repeats: int = 0
+    """How many rows one scan returned a second time."""
 
     @property
     def ordered(self) -> bool:
@@ -55,15 +57,47 @@ def copy(warehouse: Executor, table: str, manifest_url: str) -> None:
     warehouse.query(copy_sql(warehouse, table, manifest_url))
 
 
-def check(warehouse: Executor, staged: Staged, label: str) -> int:
-    """Check counts, lineage and keys. Returns how many rows one scan returned a second time."""
-    schema = staged.schema
-    lineage = column_list((ENTRY.name, EXTRACTION_ID.name))
+def check(warehouse: Executor, staged: Staged, label: str) -> Staged:
+    """Check counts, lineage and keys, and give the same with its repeats and its key range.
+
+    One statement settles the usual case, which is one entry whose key is a number or a time.
+    """
+    schema, first = staged.schema, staged.manifests[0]
+    # Text has no range, since how it sorts need not agree with when it is equal.
+    ranged = [name for name in schema.match if schema.column(name).type.kind in _RANGED]
+    of_first = f"{quote(ENTRY.name)} = {first.number} AND {quote(EXTRACTION_ID.name)} = {literal(first.extraction_id)}"
     no_key = " OR ".join(f"{quote(c)} IS NULL" for c in schema.match) or "1 = 0"
-    rows = warehouse.query(
-        f"SELECT {lineage}, COUNT(*), SUM(CASE WHEN {no_key} THEN 1 ELSE 0 END) FROM {staged.table} GROUP BY {lineage}"
+    facts = [
+        "COUNT(*)",
+        *(f"SUM(CASE WHEN {condition} THEN 1 ELSE 0 END)" for condition in (of_first, no_key)),
+        f"COUNT(DISTINCT {quote(ranged[0])})" if ranged and not staged.ordered else "0",
+        *(f"CAST({end}({quote(name)}) AS VARCHAR(64))" for name in ranged for end in ("MIN", "MAX")),
+    ]
+    [(rows, rows_of_first, nulls, distinct, *ends)] = warehouse.query(
+        f"SELECT {', '.join(facts)} FROM {staged.table}"
     )
-    found = {(entry, extraction): count for entry, extraction, count, _ in rows}
+    if len(staged.manifests) > 1 or not rows == rows_of_first == first.count(staged.role):
+        _check_lineage(warehouse, staged, label)
+    if nulls:
+        raise BadRows(
+            f"{label}: the key ({', '.join(schema.key)}) is NULL in {nulls:,} rows. Nothing was published. {_WAY_OUT}"
+        )
+    may_repeat = schema.match and not staged.ordered and distinct != rows
+    # Deleted keys come from the target, whose columns may be wider.
+    types = {column.name: type_sql(column.type) for column in first.columns(staged.role)}
+    key_range = {
+        name: f"BETWEEN CAST({literal(low)} AS {types[name]}) AND CAST({literal(high)} AS {types[name]})"
+        for name, low, high in zip(ranged, ends[::2], ends[1::2], strict=True)
+    }
+    return replace(
+        staged, repeats=_repeats(warehouse, staged, label) if may_repeat else 0, key_range=key_range
+    )
+
+
+def _check_lineage(warehouse: Executor, staged: Staged, label: str) -> None:
+    lineage = column_list((ENTRY.name, EXTRACTION_ID.name))
+    rows = warehouse.query(f"SELECT {lineage}, COUNT(*) FROM {staged.table} GROUP BY {lineage}")
+    found = {(entry, extraction): count for entry, extraction, count in rows}
     promised = {(m.number, m.extraction_id): m.count(staged.role) for m in staged.manifests}
     for origin in (*promised, *found):
         if found.get(origin, 0) != promised.get(origin, 0):
@@ -72,11 +106,6 @@ def check(warehouse: Executor, staged: Staged, label: str) -> int:
                 f"but the manifests promise {promised.get(origin, 0):,}. Nothing was published. `sync-assets replay` "
                 'names a changed file; bulk_mode: "full" gets past it.'
             )
-    if nulls := sum(int(row[3]) for row in rows):
-        raise BadRows(
-            f"{label}: the key ({', '.join(schema.key)}) is NULL in {nulls:,} rows. Nothing was published. {_WAY_OUT}"
-        )
-    return _repeats(warehouse, staged, label) if schema.match and not staged.ordered else 0
 
 
 def keep_last_changes(warehouse: Executor, tables: Sequence[Staged]) -> None:
@@ -116,22 +145,6 @@ def _repeats(warehouse: Executor, staged: Staged, label: str) -> int:
             f"{'; '.join(format_key(schema.key, row) for row in samples)}. Nothing was published. {_WAY_OUT}"
         )
     return repeats
-
-
-def with_key_range(warehouse: Executor, staged: Staged) -> Staged:
-    """The same with its key range. Text has none, since how it sorts need not agree with when it is equal."""
-    key = [c for c in map(staged.schema.column, staged.schema.match) if c.type.kind in _RANGED]
-    if not key:
-        return staged
-    ends = ", ".join(f"CAST({end}({quote(c.name)}) AS VARCHAR(64))" for c in key for end in ("MIN", "MAX"))
-    [found] = warehouse.query(f"SELECT {ends} FROM {staged.table}")
-    # Deleted keys come from the target, whose columns may be wider.
-    types = {column.name: type_sql(column.type) for column in staged.manifests[0].columns(staged.role)}
-    ranges = {
-        c.name: f"BETWEEN CAST({literal(low)} AS {types[c.name]}) AND CAST({literal(high)} AS {types[c.name]})"
-        for c, low, high in zip(key, found[::2], found[1::2], strict=True)
-    }
-    return replace(staged, key_range=ranges)
 
 
 def inside(key_range: Mapping[str, str], table: str) -> str:

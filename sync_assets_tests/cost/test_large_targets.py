@@ -37,6 +37,14 @@ def test_only_the_key_range_of_the_delta_is_read_and_the_count_stays_right(any_w
     assert "BETWEEN CAST('99' AS INTEGER) AND CAST('101' AS INTEGER)" in delete
     staging = [sql for sql in seen if isinstance(sql, str) and sql.startswith(("CREATE", "COPY"))]
     assert (staging[0].endswith('DISTKEY("id")'), staging[1].endswith("STATUPDATE OFF")) == (True, True)
+    # One for its checks and its key range, and one for its highest stamp.
+    assert (
+        sum(
+            str(sql).startswith("SELECT") and 'FROM "_sync_work' in str(sql).replace(f'"{world.name}".', "")
+            for sql in seen
+        )
+        == 2
+    )
     assert (found.rows, len(world.items()), found.keys_checked) == (101, 101, "the keys just published")
 
 

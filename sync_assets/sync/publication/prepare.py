@@ -87,15 +87,13 @@ def _staged(log: Log, work: Work, load: Load, restage: Restage | None) -> tuple[
         shape.needed_change(warehouse, names, name, held, load.columns[name], load.replaces)
         for name, held in existing.items()
     ]
-    staged = list(stage(log, work, worth_staging(load.manifests), restage))
-    repeats = sum(staging.check(warehouse, one, str(names.table)) for one in staged)
+    copied = list(stage(log, work, worth_staging(load.manifests), restage))
+    staged = [staging.check(warehouse, one, str(names.table)) for one in copied]
     staging.keep_last_changes(warehouse, staged)
     drop_outdated_rows(warehouse, load, staged)
     drop_refilled_rows(warehouse, staged)
-    if not load.replaces:
-        staged = [staging.with_key_range(warehouse, one) for one in staged]
     changes = [shape.with_demands(warehouse, names, existing[c.target], c, staged) for c in changes]
-    return replace(load, staged=staged, repeats=repeats), changes
+    return replace(load, staged=staged), changes
 
 
 def _create_missing_targets(work: Work, load: Load) -> tuple[list[int], list[str]]:
