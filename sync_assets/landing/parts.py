@@ -19,6 +19,7 @@ LARGE_LOAD_PARTS = 32
 _GROUP_BYTES = 4 * 2**20
 _PAGE_BYTES, _PAGE_ROWS = 128 * 2**10, 4096
 _MOST_SHARES = 4
+_SAMPLE_BYTES, _LEAST_SAVING = 64 * 2**10, 0.1
 
 
 class PartWriter:
@@ -68,7 +69,7 @@ class PartWriter:
         self._writer = self._writer or pq.ParquetWriter(
             self._sink,
             group.schema,
-            compression="snappy",
+            compression={name: _codec(group[name].chunk(0)) for name in group.column_names},
             # Redshift's own UNLOAD writes these pages, and some readers get wrong values out of version 2.
             data_page_version="1.0",
             # A page this small is still in the processor's cache when it is compressed.
@@ -80,6 +81,15 @@ class PartWriter:
         )
         self._writer.write_table(group)
         self._rows += group.num_rows
+
+
+def _codec(values: pa.Array) -> str:
+    """No compression for text that snappy hardly shrinks, such as UUIDs, on which it would spend half its time."""
+    data = values.buffers()[2] if values.type in (pa.string(), pa.binary()) else None
+    if data is None or data.size < _SAMPLE_BYTES:
+        return "snappy"
+    shrunk = pa.compress(data[:_SAMPLE_BYTES], "snappy")
+    return "snappy" if shrunk.size <= (1 - _LEAST_SAVING) * _SAMPLE_BYTES else "none"
 
 
 def with_lineage(batch: pa.RecordBatch, extraction_id: str, number: int) -> pa.RecordBatch:

@@ -7,6 +7,8 @@ import pytest
 
 from sync_assets.landing import parts
 from sync_assets.landing.uploads import Uploads
+from sync_assets.sync.publish import publish
+from sync_assets_tests.world import local
 
 # A page header starts with its type, in Thrift's compact encoding.
 DATA_PAGE_V1 = b"\x15\x00"
@@ -23,6 +25,28 @@ def test_every_column_is_written_in_version_1_data_pages(world):
 
     assert {part[c.data_page_offset : c.data_page_offset + 2] for c in chunks.values()} == {DATA_PAGE_V1}
     assert "PLAIN" in chunks["sold"].encodings
+
+
+def test_random_text_is_stored_uncompressed_beside_other_columns_and_is_loaded(any_warehouse):
+    world = any_warehouse
+    world.source("ALTER TABLE items ADD COLUMN token text")
+    world.source(
+        "INSERT INTO items SELECT n, repeat('same', 4), %s, md5(n::text) FROM generate_series(1, 5000) n",
+        local(1),
+    )
+    entry = world.extract(10)
+    manifest = world.log().manifest(entry)
+    [part] = [world.log().read(manifest, file) for file in manifest.of_role("rows")]
+
+    group = pq.ParquetFile(pa.BufferReader(part)).metadata.row_group(0)
+    codecs = {
+        chunk.path_in_schema: chunk.compression for chunk in map(group.column, range(group.num_columns))
+    }
+    publish(*world.parts(), entry)
+
+    assert {name: codec for name, codec in codecs.items() if codec != "SNAPPY"} == {"token": "UNCOMPRESSED"}
+    right = f"SELECT COUNT(*) FROM {world.name}.items WHERE token = MD5(CAST(id AS VARCHAR))"
+    assert world.query(right) == [(5000,)]
 
 
 @pytest.mark.parametrize(("load_rows", "rows_in_each"), [(0, 100), (3_200, 100), (6_400, 200), (10**6, 400)])
