@@ -8,7 +8,6 @@ from ssl import SSLError
 from typing import Any
 
 import boto3
-import redshift_connector
 from botocore.exceptions import BotoCoreError, ClientError
 
 from sync_assets.errors import ConfigError, SyncError, TransientError
@@ -125,6 +124,8 @@ class Connector(Executor):
                 self._temporary.difference_update(dropped.split(", "))
 
     def _connect(self) -> None:
+        import redshift_connector  # Only now, since a run that extracts or defers never connects.
+
         arguments = connect_arguments(self.config)
         try:
             self._connection = redshift_connector.connect(**arguments)

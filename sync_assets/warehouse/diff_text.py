@@ -77,9 +77,15 @@ def _text_texts(array: pa.Array, salt: str) -> pa.Array:
     if (long := pc.greater(pc.binary_length(array), _VALUE_BYTES).fill_null(False)).true_count:
         hashes = pc.binary_join_element_wise(salt, _md5(_ended(array.filter(long))), "")
         array = pc.replace_with_mask(array, long, hashes)
-    if pc.match_substring(array, _SEPARATOR).true_count:
+    if _has_separator(array):
         raise NoText(f"a text has the control character U+{ord(_SEPARATOR):04X}")
     return array.fill_null(salt)
+
+
+def _has_separator(array: pa.Array) -> bool:
+    """A search of all its bytes at once takes a tenth of the time, but also sees what lies beneath a NULL."""
+    data = pa.concat_arrays([array]).buffers()[2].to_pybytes()
+    return _SEPARATOR.encode() in data and bool(pc.match_substring(array, _SEPARATOR).true_count)
 
 
 def _value_sql(value: str, type_: Type) -> str:
