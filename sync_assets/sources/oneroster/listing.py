@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -138,11 +139,19 @@ class Listing:
             here[id_] = record
         return found
 
+    @cached_property
+    def _json_fields(self) -> list[str]:
+        return json_fields(field_types(self.endpoint.schema))
+
     def _parse_list(self, response: Response) -> Page:
         endpoint, total = self.endpoint, response.headers.get("x-total-count", "")
-        wanted = json_fields(field_types(endpoint.schema))
         return Page(
-            response.body, endpoint.response_keys, endpoint.id_field, total, response.discreet, wanted
+            response.body,
+            endpoint.response_keys,
+            endpoint.id_field,
+            total,
+            response.discreet,
+            self._json_fields,
         )
 
     def _path(self, parent: str | None) -> str:
