@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from sync_assets.sync.publish import publish
 from sync_assets.warehouse.drift import COUNT_EVERY
 from sync_assets_tests.cost.statements import naming, record_statements
@@ -46,12 +48,17 @@ def test_a_large_history_that_lost_a_row_is_rebuilt_when_its_count_is_due(world,
     assert everything(world) == before
 
 
-def test_a_large_history_that_lost_a_row_is_rebuilt_by_the_first_rows_after_some_hours(world, monkeypatch):
+@pytest.mark.parametrize("new_type", ["int", "bigint"])
+def test_a_large_history_that_lost_a_row_is_rebuilt_by_the_first_rows_after_some_hours(
+    world, monkeypatch, new_type
+):
+    world.source("ALTER TABLE items ADD COLUMN amount int")
     load_beyond_a_glance(world, monkeypatch, rows=20)
     world.target("DELETE FROM items_history WHERE id = 3")
     world.put(7, "b", 11)
     world.sync(20)
     assert 3 not in names(world)
+    world.source(f"ALTER TABLE items ALTER amount TYPE {new_type}")
     world.put(7, "c", 21)
 
     publish(*world.parts(now=lambda: datetime.now(UTC) + COUNT_EVERY), world.extract(30))

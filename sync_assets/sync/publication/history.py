@@ -52,6 +52,8 @@ def with_history(
     # A replay's log may show columns that were never landed.
     log, names, recorded = log.as_landed(), work.names, state.position.contents.history
     prepared = _noting(prepared, recorded)
+    # Widening a column of the target has raised the revision, which must not look like another run's commit.
+    state = replace(state, position=replace(state.position, revision=prepared.position.revision))
     is_due = names.table.options.history or _has_outdated_values(log, work, state, backlog)
     look = _look(recorded, backlog, run.now())
     found = (
