@@ -19,7 +19,7 @@ LARGE_LOAD_PARTS = 32
 _GROUP_BYTES = 4 * 2**20
 _PAGE_BYTES, _PAGE_ROWS = 128 * 2**10, 4096
 _MOST_SHARES = 4
-_SAMPLE_BYTES, _LEAST_SAVING = 64 * 2**10, 0.1
+_FEW_BYTES, _SAMPLE_EVERY, _LEAST_SAVING = 64 * 2**10, 16, 0.1
 
 
 class PartWriter:
@@ -69,7 +69,7 @@ class PartWriter:
         self._writer = self._writer or pq.ParquetWriter(
             self._sink,
             group.schema,
-            compression={name: _codec(group[name].chunk(0)) for name in group.column_names},
+            compression={name: _codec(group[name]) for name in group.column_names},
             # Redshift's own UNLOAD writes these pages, and some readers get wrong values out of version 2.
             data_page_version="1.0",
             # A page this small is still in the processor's cache when it is compressed.
@@ -83,13 +83,15 @@ class PartWriter:
         self._rows += group.num_rows
 
 
-def _codec(values: pa.Array) -> str:
-    """No compression for text that snappy hardly shrinks, such as UUIDs, on which it would spend half its time."""
-    data = values.buffers()[2] if values.type in (pa.string(), pa.binary()) else None
-    if data is None or data.size < _SAMPLE_BYTES:
+def _codec(values: pa.ChunkedArray) -> str:
+    """No compression for text or bytes such as UUIDs, on which snappy is slowest and saves next to nothing."""
+    if values.type not in (pa.string(), pa.binary()) or values.nbytes < _FEW_BYTES:
         return "snappy"
-    shrunk = pa.compress(data[:_SAMPLE_BYTES], "snappy")
-    return "snappy" if shrunk.size <= (1 - _LEAST_SAVING) * _SAMPLE_BYTES else "none"
+    sample = values[::_SAMPLE_EVERY].combine_chunks().buffers()[2]
+    # A sample that one long value dominates says nothing of the others.
+    is_typical = 0 < sample.size * _SAMPLE_EVERY <= 2 * values.nbytes
+    is_random = is_typical and pa.compress(sample, "snappy").size > (1 - _LEAST_SAVING) * sample.size
+    return "none" if is_random else "snappy"
 
 
 def with_lineage(batch: pa.RecordBatch, extraction_id: str, number: int) -> pa.RecordBatch:

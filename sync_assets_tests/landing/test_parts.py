@@ -34,6 +34,11 @@ def test_random_text_is_stored_uncompressed_beside_other_columns_and_is_loaded(a
         "INSERT INTO items SELECT n, repeat('same', 4), %s, md5(n::text) FROM generate_series(1, 5000) n",
         local(1),
     )
+    world.source("ALTER TABLE items ADD COLUMN note text DEFAULT repeat('same', 4), ADD COLUMN nothing text")
+    world.source(
+        "UPDATE items SET note = CASE WHEN id > 1 THEN note "
+        "ELSE (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 2000) n) END"
+    )
     entry = world.extract(10)
     manifest = world.log().manifest(entry)
     [part] = [world.log().read(manifest, file) for file in manifest.of_role("rows")]
