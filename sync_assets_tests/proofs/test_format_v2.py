@@ -12,7 +12,8 @@ from sync_assets.sync.prune import prune
 from sync_assets.sync.publish import publish
 from sync_assets.sync.replay import replay
 from sync_assets_tests.history.kept import everything, names, versions
-from sync_assets_tests.proofs.formats.site import LOGIN, Site, hour
+from sync_assets_tests.proofs.formats.fields import stored_fields
+from sync_assets_tests.proofs.formats.site import LOGIN, Site, fixture_of, hour
 from sync_assets_tests.proofs.oracle import HASH_KEY
 from sync_assets_tests.proofs.test_format_v1 import LANDED, PUBLISHED, orders, results
 
@@ -127,3 +128,33 @@ def test_a_deferred_entry_of_an_equal_snapshot_reaches_the_ledger_and_is_rebuilt
     world.target("DROP TABLE rates")
     publish(*parts, head)
     assert world.target("SELECT code, rate FROM rates ORDER BY 1") == [("NOK", 11), ("USD", 1)]
+
+
+def test_a_range_replaces_its_rows_and_ids_are_appended_with_or_without_the_target(site):
+    world = site.world
+    for is_rebuild in (False, True):
+        for parts in map(site.parts, ("shop.visits", "shop.events")):
+            assert publish(*parts, parts.log.head()).rebuilt == is_rebuild
+        assert world.target("SELECT page FROM visits ORDER BY stamp") == [
+            ("old",),
+            *[("home",)] * 2,
+            ("cart",),
+        ]
+        assert world.target("SELECT id, what FROM events ORDER BY id") == [
+            (1, "opened"),
+            (2, "paid"),
+            (3, "closed"),
+        ]
+        world.target("DROP TABLE visits, events")
+
+
+def test_every_stored_field_is_still_read_and_no_other_is_required():
+    released, now = (
+        set((fixture_of(2) / "fields.txt").read_text(encoding="utf-8").splitlines()),
+        stored_fields(),
+    )
+    records = {line.removesuffix(": object") for line in released if line.endswith(": object")}
+
+    assert {line for line in released - now if not line.endswith(" is required")} == set()
+    required = (line for line in now - released if line.endswith(" is required"))
+    assert {line for line in required if line.rpartition(".")[0] in records} == set()

@@ -13,6 +13,7 @@ from sync_assets.model.manifest import FORMAT_VERSION
 from sync_assets.sync.prune import prune
 from sync_assets.sync.publish import publish
 from sync_assets.sync.verify import verify
+from sync_assets_tests.proofs.formats.fields import stored_fields
 from sync_assets_tests.proofs.formats.site import LOGIN, Site, fixture_of
 from sync_assets_tests.proofs.own_stack import own_world
 
@@ -75,6 +76,25 @@ def live_stock(site):
     site.extract(name, 3)
 
 
+def live_visits(site):
+    """Ranges, of which the last has lost a row and is not published."""
+    name, change = "shop.visits", site.world.source
+    change("INSERT INTO shop.visits VALUES ('old', '2025-02-01'), ('gone', '2025-03-01 00:20')")
+    change("INSERT INTO shop.visits SELECT 'home', '2025-03-01 00:30' FROM generate_series(1, 2)")
+    sync(site, name, 1)
+    change("UPDATE shop.visits SET page = 'cart', stamp = '2025-03-01 01:30' WHERE page = 'gone'")
+    site.extract(name, 2)
+
+
+def live_events(site):
+    """A table without a key that is read by its ids. The last entry is not published."""
+    name, change = "shop.events", site.world.source
+    change("INSERT INTO shop.events (what) VALUES ('opened'), ('paid')")
+    sync(site, name, 1)
+    change("INSERT INTO shop.events (what) VALUES ('closed')")
+    site.extract(name, 2)
+
+
 def live_rates(site):
     """A snapshot, an equal one that is deferred, and the noted position."""
     site.world.source("INSERT INTO shop.rates VALUES ('NOK', 11), ('USD', 1)")
@@ -127,7 +147,15 @@ def main(replace):
     with own_world() as world, OneRosterServer(*LOGIN) as server:
         world.document["landing"]["prefix"] = "pipeline"
         site = Site(world, server, FORMAT_VERSION)
-        for live in (live_orders, live_customers, live_stock, live_rates, live_results):
+        for live in (
+            live_orders,
+            live_customers,
+            live_stock,
+            live_visits,
+            live_events,
+            live_rates,
+            live_results,
+        ):
             live(site)
         shutil.rmtree(folder, ignore_errors=True)
         for name in world.objects():
@@ -135,6 +163,7 @@ def main(replace):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(world.connections.root.get(name))
         (folder / "warehouse.sql").write_text("\n".join(dump(world)) + "\n", encoding="utf-8")
+        (folder / "fields.txt").write_text("\n".join(sorted(stored_fields())) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

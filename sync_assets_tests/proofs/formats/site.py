@@ -20,7 +20,9 @@ CREATE TABLE shop.orders (
 );
 CREATE TABLE shop.customers (id int PRIMARY KEY, city text, email text, stamp timestamp);
 CREATE TABLE shop.stock (id int PRIMARY KEY, amount int);
-CREATE TABLE shop.rates (code text PRIMARY KEY, rate int)
+CREATE TABLE shop.rates (code text PRIMARY KEY, rate int);
+CREATE TABLE shop.visits (page text, stamp timestamp);
+CREATE TABLE shop.events (id int GENERATED ALWAYS AS IDENTITY, what text)
 """
 _SINCE_FORMAT_2 = {
     "shop.customers": {
@@ -31,6 +33,8 @@ _SINCE_FORMAT_2 = {
         "deletes": "mark",
     },
     "shop.stock": {"target": "stock", "strategy": "cdc", "history": True},
+    "shop.visits": {"target": "visits", "strategy": "range", "cursor": "stamp", "overlap": "2h"},
+    "shop.events": {"target": "events", "strategy": "increasing", "cursor": "id"},
 }
 
 
