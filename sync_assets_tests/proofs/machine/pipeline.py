@@ -243,8 +243,11 @@ class Pipeline(ExitStack):
         self._extract(parts, choice, Request(floor(self.source.worker_now, EVERY), full=True))
 
     def _load(self, parts, choice):
-        if entry := self._entry(choice):
-            assert publish(*parts, entry).position >= entry.number
+        if not (entry := self._entry(choice)):
+            return None
+        publication = publish(*parts, entry)
+        assert publication.position >= entry.number
+        return publication
 
     def _replay(self, parts, choice):
         if entry := self._entry(choice):
