@@ -93,9 +93,10 @@ class Bed:
         }
         Path(self.env["SYNC_CONFIG"]).write_text(yaml.safe_dump(document))
 
-    def sync(self, *options: str, hour: int = 1) -> Cost:
-        until = T0 + timedelta(hours=hour)
-        return self.timed([BIN / "sync-assets", "run", "--until", until.isoformat(), *options])
+    def sync(self, *options: str, hour: int | None = 1) -> Cost:
+        """A run up to this hour after `T0`, or without one up to now."""
+        until = ("--until", (T0 + timedelta(hours=hour)).isoformat()) if hour else ()
+        return self.timed([BIN / "sync-assets", "run", *until, *options])
 
     def dlt(self, script: str, *arguments: str) -> Cost:
         return self.timed([PEERS / "python", HERE / "peers" / script, *arguments])

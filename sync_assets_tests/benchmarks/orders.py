@@ -51,11 +51,13 @@ def settle(database: Database, table: str) -> None:
     database.execute("CHECKPOINT")
 
 
-def land(bed: Bed, table: str, wanted: Fingerprint, options: dict[str, Any], **settings: Any) -> Cost:
+def land(
+    bed: Bed, table: str, wanted: Fingerprint, options: dict[str, Any], hour: int | None = 1, **settings: Any
+) -> Cost:
     """The product's first read of a table, to S3."""
     name = bed.fresh()
     bed.configure(name, {table: options}, **settings)
-    cost = bed.sync("--extract-only")
+    cost = bed.sync("--extract-only", hour=hour)
     expect("sync-assets", of_parquet(bed.bucket / name), wanted)
     return cost
 

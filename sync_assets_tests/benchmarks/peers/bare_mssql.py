@@ -1,4 +1,4 @@
-"""The bare Arrow reader of mssql-python: it runs a query, keeps nothing, and fails unless it saw all rows.
+"""The bare Arrow reader of mssql-python: it fetches a table, keeps nothing, and fails unless it saw all rows.
 
 With `parquet` it also encodes the rows, as cheaply as pyarrow can with snappy.
 """
@@ -19,8 +19,8 @@ def encoded(reader):
 
 
 if __name__ == "__main__":
-    output, rows, query, *values = sys.argv[1:]
+    output, table, rows = sys.argv[1:]
     cursor = mssql_python.connect(os.environ["MSSQL_CONNECTION"], autocommit=True).cursor()
-    cursor.execute(query, *values)
+    cursor.execute(f"SELECT * FROM {table}")
     batches = encoded(cursor.arrow_reader()) if output == "parquet" else cursor.arrow_reader()
     sys.exit(sum(batch.num_rows for batch in batches) != int(rows))
