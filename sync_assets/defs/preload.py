@@ -1,6 +1,7 @@
 """Imported once by the process that steps fork from, so that no step has to."""
 
 import dagster_aws.s3  # noqa: F401
+import redshift_connector  # noqa: F401
 
 import sync_assets.defs.build
 import sync_assets.defs.launch

@@ -124,7 +124,7 @@ class Connector(Executor):
                 self._temporary.difference_update(dropped.split(", "))
 
     def _connect(self) -> None:
-        import redshift_connector  # Only now, since a run that extracts or defers never connects.
+        import redshift_connector  # Only now, since a run that only extracts, or defers, may never connect.
 
         arguments = connect_arguments(self.config)
         try:
