@@ -14,14 +14,18 @@ from sync_assets_tests.world import local
 DATA_PAGE_V1 = b"\x15\x00"
 
 
+def chunks_of(part):
+    group = pq.ParquetFile(pa.BufferReader(part)).metadata.row_group(0)
+    return {chunk.path_in_schema: chunk for chunk in map(group.column, range(group.num_columns))}
+
+
 def test_every_column_is_written_in_version_1_data_pages(world):
     world.source("ALTER TABLE items ADD COLUMN sold boolean DEFAULT true")
     world.put(1, "a", 1)
     folder = world.log().files(world.extract(10))
     [part] = [folder.get(item.name) for item in folder.list() if item.name.endswith(".parquet")]
 
-    group = pq.ParquetFile(pa.BufferReader(part)).metadata.row_group(0)
-    chunks = {chunk.path_in_schema: chunk for chunk in map(group.column, range(group.num_columns))}
+    chunks = chunks_of(part)
 
     assert {part[c.data_page_offset : c.data_page_offset + 2] for c in chunks.values()} == {DATA_PAGE_V1}
     assert "PLAIN" in chunks["sold"].encodings
@@ -43,14 +47,11 @@ def test_random_text_is_stored_uncompressed_beside_other_columns_and_is_loaded(a
     manifest = world.log().manifest(entry)
     [part] = [world.log().read(manifest, file) for file in manifest.of_role("rows")]
 
-    group = pq.ParquetFile(pa.BufferReader(part)).metadata.row_group(0)
-    codecs = {
-        chunk.path_in_schema: chunk.compression for chunk in map(group.column, range(group.num_columns))
-    }
+    codecs = {name: chunk.compression for name, chunk in chunks_of(part).items()}
     publish(*world.parts(), entry)
 
     assert {name: codec for name, codec in codecs.items() if codec != "SNAPPY"} == {"token": "UNCOMPRESSED"}
-    right = f"SELECT COUNT(*) FROM {world.name}.items WHERE token = MD5(CAST(id AS VARCHAR))"
+    right = "SELECT COUNT(*) FROM @items WHERE token = MD5(CAST(id AS VARCHAR))"
     assert world.query(right) == [(5000,)]
 
 

@@ -245,14 +245,6 @@ class WindowHistory(History):
         self.pipeline.change_key(landed_first)
 
 
-class SnapshotHistory(History):
-    pipeline_type = SnapshotPipeline
-    writes = WindowHistory.writes
-    options = st.fixed_dictionaries(
-        {"deletes": st.sampled_from(["mark", "remove"])}, optional={"slices": SLICES}
-    )
-
-
 class FeedHistory(History):
     pipeline_type = FeedPipeline
     writes = _writes("delete", "move", "reinsert", "put", "delete", "move", "truncate")
@@ -267,6 +259,12 @@ class FeedHistory(History):
         self.live([*before, ("write", "truncate", 1), *after], timedelta(0))
         self.pipeline.run(operation)
         self.pipeline.run("confirm")
+
+
+class SnapshotHistory(History):
+    pipeline_type = SnapshotPipeline
+    writes = WindowHistory.writes
+    options = FeedHistory.options
 
 
 class IdHistory(History):
