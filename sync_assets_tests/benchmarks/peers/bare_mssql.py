@@ -1,6 +1,6 @@
 """The bare Arrow reader of mssql-python: it fetches a table, keeps nothing, and fails unless it saw all rows.
 
-With `parquet` it also encodes the rows, as cheaply as pyarrow can with snappy.
+With `parquet` it also encodes the rows, with snappy and without dictionaries or statistics.
 """
 
 import os
